@@ -1,0 +1,90 @@
+/**
+ * What to change beyond the handlers' code.
+ */
+export interface ReplaceHandlersOptions {
+  /**
+   * IAM permissions beyond those of the stock handlers.
+   *
+   * @default - every role keeps its stock permissions
+   */
+  readonly permissions?: ExtraPermissions;
+
+  /**
+   * Runs the kubectl handler in the function that CloudFormation calls, under the same service token.
+   *
+   * No function then invokes another, so isolated subnets need no Lambda endpoint.
+   *
+   * @default false
+   */
+  readonly directKubectl?: boolean;
+
+  /**
+   * Any text; changing it sends each `aws-eks` cluster an Update that changes nothing.
+   *
+   * The Update returns the live attributes, which replace stale ones left by a rolled-back replacement.
+   *
+   * @default - no Update is forced
+   */
+  readonly attributesRevision?: string;
+
+  /**
+   * A directory holding your own `cluster-on-event.zip`, `cluster-is-complete.zip` and `kubectl-handler.zip`,
+   * built for x86-64.
+   *
+   * @default - the zips in this package
+   */
+  readonly handlerDirectory?: string;
+}
+
+/**
+ * Permissions that each unlock one behaviour of the handlers.
+ *
+ * All but `detectRollbacks` concern `aws-eks` clusters, and go to the cluster's creation role.
+ */
+export interface ExtraPermissions {
+  /**
+   * Lets an existing cluster gain a `secretsEncryptionKey` in place.
+   *
+   * Grants `eks:AssociateEncryptionConfig` on the cluster, and `kms:CreateGrant` on the keys behind `keyAliases`.
+   *
+   * @default false
+   */
+  readonly addEncryption?: boolean;
+
+  /**
+   * KMS aliases, such as `alias/eks`, that the handlers may resolve to tell a new spelling from a new key.
+   *
+   * Grants `kms:DescribeKey` on the keys that carry one of them, in the stack's account and region.
+   *
+   * @default - none
+   */
+  readonly keyAliases?: string[];
+
+  /**
+   * Lets the cluster and kubectl handlers ask CloudFormation whether a stack is rolling back.
+   *
+   * Grants each handler's own role `cloudformation:DescribeStacks` on the stacks that hold its resources.
+   *
+   * @default false
+   */
+  readonly detectRollbacks?: boolean;
+
+  /**
+   * Lets a Delete find the cluster that a cancelled Create made under a generated name.
+   *
+   * Grants `eks:ListClusters`, which cannot be scoped, and only where the cluster has no `clusterName`.
+   *
+   * @default false
+   */
+  readonly findCancelledClusters?: boolean;
+
+  /**
+   * Cluster names that stay deletable when `clusterName` changes.
+   *
+   * List the old name, for the clean-up, and the new one, for a rollback. Grants describing and deleting these
+   * clusters and their Fargate profiles.
+   *
+   * @default - only the current name is deletable
+   */
+  readonly renamedClusters?: string[];
+}

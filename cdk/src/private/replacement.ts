@@ -1,0 +1,96 @@
+import * as path from 'node:path';
+import { Aspects, CfnResource, IAspect, Stage } from 'aws-cdk-lib';
+import { IConstruct } from 'constructs';
+import { ReplaceHandlersOptions } from '../options';
+import { checkPermissions, grantClusterPermissions, grantRollbackDetection } from './permissions';
+import { checkCoverage, checkRecognised } from './coverage';
+import { callDirectly } from './direct-mode';
+import { refusal } from './errors';
+import { PACKAGED_HANDLERS, replaceCode } from './handler-code';
+import { declaredProperties } from './introspection';
+import { detachStockLayers } from './layers';
+import { Handler, isProvider, Provider, readProvider } from './providers';
+import { isEksResource, ResourceType } from './resources';
+import { quickenWaiter } from './waiter';
+
+/**
+ * The aspect behind one `replaceHandlers()` call.
+ *
+ * It acts on reaching a provider, which is before any aspect reaches that provider's functions. Other aspects
+ * therefore see the swapped functions, whatever their order or priority.
+ */
+export class Replacement implements IAspect {
+  public static schedule(scope: IConstruct, options: ReplaceHandlersOptions): void {
+    if (Replacement.byScope.has(scope)) {
+      throw refusal(scope, 'replaceHandlers() was already called on this scope. Pass all options in one call.');
+    }
+    checkPermissions(scope, options.permissions ?? {});
+
+    const replacement = new Replacement(options);
+    Replacement.byScope.set(scope, replacement);
+    // Aspects do not descend into stages.
+    for (const root of new Set([scope, ...scope.node.findAll().filter(Stage.isStage)])) {
+      Aspects.of(root).add(replacement);
+    }
+    scope.node.addValidation({ validate: () => checkCoverage(scope) });
+  }
+
+  private static readonly byScope = new WeakMap<IConstruct, Replacement>();
+
+  /** An app that is synthesized twice runs its aspects twice. */
+  private readonly visited = new WeakSet<IConstruct>();
+
+  private constructor(private readonly options: ReplaceHandlersOptions) {}
+
+  public visit(construct: IConstruct): void {
+    if (this.visited.has(construct) || !this.isInnermostFor(construct)) {
+      return;
+    }
+    if (isProvider(construct)) {
+      this.replace(readProvider(construct));
+    } else if (isEksResource(construct)) {
+      this.extend(construct);
+    }
+    this.visited.add(construct);
+  }
+
+  private isInnermostFor(construct: IConstruct): boolean {
+    return construct.node.scopes.flatMap((scope) => Replacement.byScope.get(scope) ?? []).pop() === this;
+  }
+
+  private replace(provider: Provider): void {
+    if (provider.kind === 'cluster') {
+      this.swap(provider.onEvent, 'cluster-on-event');
+      this.swap(provider.isComplete, 'cluster-is-complete');
+      quickenWaiter(provider.waiter);
+      return;
+    }
+    this.swap(provider.onEvent, 'kubectl-handler');
+    if (this.options.directKubectl) {
+      this.swap(provider.entryPoint, 'kubectl-handler');
+      callDirectly(provider);
+    }
+  }
+
+  private swap(handler: Handler, binary: string): void {
+    replaceCode(handler.resource, path.resolve(this.options.handlerDirectory ?? PACKAGED_HANDLERS, `${binary}.zip`));
+    detachStockLayers(handler.resource);
+  }
+
+  private extend(resource: CfnResource): void {
+    const { permissions = {}, attributesRevision } = this.options;
+    checkRecognised(resource);
+    if (permissions.detectRollbacks) {
+      grantRollbackDetection(resource);
+    }
+    if (resource.cfnResourceType !== ResourceType.CLUSTER) {
+      return;
+    }
+    grantClusterPermissions(resource, permissions);
+    if (attributesRevision !== undefined) {
+      // CDK raises its own revision to fetch attributes that a new release needs, so that must keep its effect.
+      const stockRevision = declaredProperties(resource).AttributesRevision;
+      resource.addPropertyOverride('AttributesRevision', `${stockRevision}-${attributesRevision}`);
+    }
+  }
+}

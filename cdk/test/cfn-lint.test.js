@@ -1,0 +1,74 @@
+const assert = require('node:assert/strict');
+const { spawnSync } = require('node:child_process');
+const path = require('node:path');
+const { before, describe, it } = require('node:test');
+const { cdk, isLatest } = require('./support/cdk');
+const { EVERY_OPTION, configMap, layoutApp, layouts } = require('./support/apps');
+const { Assembly } = require('./support/assembly');
+const { ClusterAttributes, EksCfnCluster, EksCfnHelmChart, EksCfnManifest } = require('..');
+
+const { aws_eks: eks, aws_secretsmanager: secrets } = cdk;
+
+/** Redundant DependsOn: CDK writes one for every function's role. */
+const IGNORED = ['W3005'];
+
+/** The oldest release's own framework functions and layers name runtimes that Lambda has since retired. */
+const RETIRED_RUNTIME = /^[EW]253[13]$/;
+
+function useEveryHelper(app) {
+  const constructs = app.node.findAll();
+  for (const cluster of constructs.filter((construct) => construct instanceof eks.Cluster)) {
+    EksCfnCluster.of(cluster).enableZonalShift();
+    const live = new ClusterAttributes(cluster.stack, 'Live', { cluster });
+    cluster.addManifest('Network', configMap('network', { group: live.clusterSecurityGroupId }));
+  }
+  for (const manifest of constructs.filter(({ node }) => node.id.endsWith('Settings'))) {
+    EksCfnManifest.of(manifest).moveToAsset().waitUntilReady();
+  }
+  for (const chart of constructs.filter(({ node }) => node.id === 'chart-Chart')) {
+    EksCfnHelmChart.of(chart).useRepositoryCredentials(new secrets.Secret(cdk.Stack.of(chart), 'Login'));
+  }
+  return app;
+}
+
+function lint(files) {
+  const result = spawnSync('cfn-lint', ['--format', 'json', '--ignore-checks', ...IGNORED, '--', ...files], {
+    encoding: 'utf8',
+    maxBuffer: Infinity,
+  });
+  assert.ifError(result.error);
+  assert.match(result.stdout, /^\[/, result.stderr);
+  return JSON.parse(result.stdout);
+}
+
+describe('cfn-lint finds no error, and so no dependency cycle', () => {
+  const assemblies = new Map();
+  let findings;
+
+  // One run for all, since starting cfn-lint takes seconds.
+  before(() => {
+    for (const layout of layouts) {
+      assemblies.set(layout, new Assembly(useEveryHelper(layoutApp(layout, EVERY_OPTION))));
+    }
+    findings = lint(
+      [...assemblies.values()].flatMap(({ directory, files }) => files.map((f) => path.join(directory, f))),
+    );
+  });
+
+  for (const layout of layouts) {
+    it(`in ${layout.name}, with every option and helper`, () => {
+      const assembly = assemblies.get(layout);
+      const ours = ({ Filename, Location }) =>
+        assembly.swapped.some(({ file, id }) => Filename.endsWith(file) && Location.Path[1] === id);
+      const problems = findings
+        .filter(({ Filename }) => path.resolve(Filename).startsWith(assembly.directory))
+        .filter((finding) => ours(finding) || isLatest || !RETIRED_RUNTIME.test(finding.Rule.Id))
+        .filter((finding) => ours(finding) || finding.Level === 'Error');
+
+      assert.deepEqual(
+        problems.map(({ Rule, Location, Message }) => `${Rule.Id} ${Location.Path.join('/')}: ${Message}`),
+        [],
+      );
+    });
+  }
+});
