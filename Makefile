@@ -1,0 +1,120 @@
+# `make help` lists the targets.
+
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DEFAULT_GOAL := help
+# Cargo uses every core by itself, and the steps share one target directory.
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+export CARGO_TARGET_DIR := $(CURDIR)/target
+export PATH := $(CURDIR)/target/tools/bin:$(PATH)
+
+# The Cargo profile, dev or release, of the CLI that is packaged and installed. The tests take dev,
+# which saves them a whole build. The Lambda zips are always release builds.
+PROFILE := $(if $(filter dist bench,$(MAKECMDGOALS)),release,dev)
+# Build scripts know the name too.
+unexport PROFILE
+
+CLI := target/$(PROFILE:dev=debug)/eks-cfn
+# Keeps an unoptimised archive from being taken for a release.
+ARCHIVES := $(if $(filter release,$(PROFILE)),dist,target/dist)
+HANDLERS := cluster-on-event cluster-is-complete kubectl-handler
+TOOLS := target/tools/.installed
+CDK_MODULES := cdk/node_modules/.package-lock.json
+
+TESTS := test-rust test-cdk test-sample test-zips test-cdk-packages test-dist test-install
+LINTS := lint-templates lint-scripts lint-cdk lint-rust
+
+# The files that match a pattern and are not ignored by git.
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+
+.PHONY: help tools stock build-dev build-release build-cdk demo package dist soak bench test lint $(TESTS) $(LINTS)
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: build-dev ## Rehearse a create, an upgrade, a failure and its rollback
+	@# The last template is meant to roll back, which is exit code 1.
+	@status=0; target/debug/eks-cfn rehearse --destroy $(sort $(wildcard examples/demo/*.yaml)) || status=$$?; \
+	if ((status != 1)); then echo "demo: expected a rollback (exit 1), got exit $$status" >&2; exit 1; fi
+
+package: $(TOOLS) build-$(PROFILE) ## Build the Lambda zips and the helm layer in dist/lambda
+	cargo lambda build --release --output-format zip $(addprefix -p ,$(HANDLERS))
+	mkdir -p dist/lambda
+	for name in $(HANDLERS); do cp "target/lambda/$$name/bootstrap.zip" "dist/lambda/$$name.zip"; done
+	helm=$$($(CLI) tools helm); scripts/helm-layer.sh "$$helm" dist/lambda/helm-layer.zip
+
+dist: package ## Build the release archive and SHA256SUMS in dist
+	scripts/archive.sh $(CLI) $(ARCHIVES)
+
+test: $(TESTS) ## Run all tests
+
+test-rust: $(TOOLS) stock build-dev ## Unit and end-to-end tests; needs docker-registry on PATH
+	cargo test --workspace
+
+test-cdk: $(TOOLS) build-cdk ## The construct's tests, on the newest and oldest CDK
+	cd cdk && npm test
+
+test-sample: build-dev build-cdk ## Check and rehearse a synthesized CDK app
+	scripts/tests/sample.sh target/debug/eks-cfn
+
+test-zips: package ## Check the zips' glibc and run them in the sandbox
+	scripts/tests/zips.sh $(CLI) dist/lambda
+
+test-cdk-packages: package $(CDK_MODULES) ## Pack the construct, and use it from empty npm and Python projects
+	cd cdk && npm run package && npm run test:packages
+
+test-dist: dist ## Rehearse with the release archive, outside the checkout
+	scripts/tests/archive.sh $(ARCHIVES)
+
+test-install: build-$(PROFILE) ## Rehearse with `cargo install` of the last commit, outside the checkout
+	scripts/tests/install.sh $(PROFILE)
+
+soak: build-dev ## Run the fault simulation on 1,000 seeds
+	EKS_CFN_SEEDS=1000 cargo test --workspace --test simulation
+
+bench: package stock build-release ## Measure the packaged handlers beside CDK's
+	target/release/eks-cfn-bench
+
+lint: $(LINTS) ## Run all linters
+
+lint-templates: $(TOOLS) ## cfn-lint
+	cfn-lint -- template.yaml $$(grep -l '^Resources:' $(call sources,'examples/*.yaml') /dev/null)
+
+# The CDK's Python test app is only linted: it follows that package's style, and its imports are not installed.
+lint-scripts: $(TOOLS) ## ShellCheck, Ruff and mypy
+	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $(call sources,'*.sh')
+	ruff check --no-cache --config 'lint.isort.combine-as-imports = true' $(call sources,'*.py')
+	ruff format --no-cache --check $(call sources,'*.py' ':!cdk/test')
+	mypy --strict --cache-dir target/mypy $(call sources,'*.py' ':!cdk/test')
+
+lint-cdk: $(CDK_MODULES) ## Prettier and ESLint
+	cd cdk && npm run lint
+
+lint-rust: ## rustfmt and Clippy
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+
+tools: $(TOOLS) ## Install the pinned packaging and lint tools in target/tools
+
+stock: ## Install CDK's own handlers in target/stock
+	tests/stock/install.sh target/stock
+
+# Always the whole workspace: fewer packages mean other features, and so another build of the AWS SDK.
+build-dev:
+	cargo build --workspace
+
+build-release:
+	cargo build --release --workspace
+
+build-cdk: $(CDK_MODULES)
+	cd cdk && npm run build
+
+$(TOOLS): scripts/requirements.txt
+	test -x target/tools/bin/pip || python3 -m venv target/tools
+	target/tools/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+$(CDK_MODULES): cdk/package.json cdk/package-lock.json
+	cd cdk && npm ci --no-audit --no-fund
