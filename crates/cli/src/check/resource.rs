@@ -1,0 +1,124 @@
+//! A resource with its properties evaluated, and whether it keeps its identity.
+
+use std::collections::BTreeMap;
+
+use eks_cfn_template::Output;
+use serde_json::Value;
+
+pub const CLUSTER: &str = "Custom::AWSCDK-EKS-Cluster";
+pub const FARGATE_PROFILE: &str = "Custom::AWSCDK-EKS-FargateProfile";
+pub const MANIFEST: &str = "Custom::AWSCDK-EKS-KubernetesResource";
+pub const HELM_CHART: &str = "Custom::AWSCDK-EKS-HelmChart";
+pub const NATIVE_CLUSTER: &str = "AWS::EKS::Cluster";
+pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
+
+/// What the deployment does to the values that other resources take from this one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Fate {
+    /// They stay, or the resource is new.
+    #[default]
+    Stable,
+    /// It is updated, and nothing here knows whether its type survives that.
+    Unknown,
+    /// Another resource takes its place, for this reason.
+    Replaced(String),
+}
+
+/// A resource of any type, in the stack or in one nested within it.
+#[derive(Clone, Debug, Default)]
+pub struct Resolved {
+    pub resource_type: String,
+    /// As a handler receives them, with symbols for what is unknown.
+    pub properties: Value,
+    /// The properties with the file behind `ManifestUrl` as `Manifest`, if the file was found.
+    pub inlined: Option<Value>,
+    /// Whether removing it from the template leaves it in place.
+    pub retained: bool,
+    /// The symbols of the undecided conditions on which its existence rests.
+    pub conditions: Vec<String>,
+    pub fate: Fate,
+    /// A cluster's name, where the template settles it.
+    pub name: Option<String>,
+    /// A nested stack's outputs, if its template was read.
+    pub outputs: Option<BTreeMap<String, Output>>,
+}
+
+impl Resolved {
+    /// Whether the handlers serve this type.
+    pub fn is_handled(&self) -> bool {
+        self.resource_type.starts_with("Custom::AWSCDK-EKS-")
+            || self.resource_type == "Custom::EKS-ClusterAttributes"
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.resource_type == CLUSTER || self.resource_type == NATIVE_CLUSTER
+    }
+
+    pub fn is_unread_stack(&self) -> bool {
+        self.resource_type == NESTED_STACK && self.outputs.is_none()
+    }
+
+    /// The properties to plan from.
+    pub fn effective(&self) -> &Value {
+        self.inlined.as_ref().unwrap_or(&self.properties)
+    }
+
+    /// The string at a JSON pointer within the properties.
+    pub fn text(&self, pointer: &str) -> Option<&str> {
+        self.properties.pointer(pointer).and_then(Value::as_str)
+    }
+
+    /// Settles the fate and name, given the deployed resource of the same logical id.
+    pub fn follow(&mut self, deployed: Option<&Self>) {
+        self.fate = deployed.map(|old| fate(old, self)).unwrap_or_default();
+        let written = match self.resource_type.as_str() {
+            CLUSTER => self.text("/Config/name"),
+            NATIVE_CLUSTER => self.text("/Name"),
+            _ => None,
+        };
+        let written = written.map(str::to_owned);
+        self.name = match deployed {
+            Some(old) if self.fate == Fate::Stable => old.name.clone(),
+            _ => written,
+        };
+    }
+}
+
+fn fate(old: &Resolved, new: &Resolved) -> Fate {
+    let resource_type = new.resource_type.as_str();
+    if old.resource_type != resource_type || old.properties == new.properties {
+        return Fate::Stable;
+    }
+    if matches!(resource_type, CLUSTER | FARGATE_PROFILE) {
+        return eks_cfn_cluster::preview(
+            resource_type,
+            Some(&old.properties),
+            Some(&new.properties),
+        )
+        .and_then(|preview| preview.replacement)
+        .map_or(Fate::Stable, Fate::Replaced);
+    }
+    let Some(fixed) = fixed_at_creation(resource_type) else { return Fate::Unknown };
+    let differs = |path: &str| old.properties.pointer(path) != new.properties.pointer(path);
+    match fixed.iter().find(|path| differs(path)) {
+        Some(path) => Fate::Replaced(format!("{} changes", path[1..].replace('/', "."))),
+        None => Fate::Stable,
+    }
+}
+
+/// The properties whose change replaces a resource, for the types that EKS resources usually name.
+fn fixed_at_creation(resource_type: &str) -> Option<&'static [&'static str]> {
+    let paths: &[&str] = match resource_type {
+        "AWS::EC2::SecurityGroup" => &["/GroupDescription", "/GroupName", "/VpcId"],
+        "AWS::EC2::Subnet" => &["/AvailabilityZone", "/AvailabilityZoneId", "/CidrBlock", "/VpcId"],
+        "AWS::EC2::VPC" => &["/CidrBlock", "/Ipv4IpamPoolId", "/Ipv4NetmaskLength"],
+        "AWS::IAM::Role" => &["/Path", "/RoleName"],
+        "AWS::KMS::Alias" => &["/AliasName"],
+        "AWS::Lambda::Function" | "AWS::Serverless::Function" => &["/FunctionName", "/PackageType"],
+        "AWS::SNS::Topic" => &["/FifoTopic", "/TopicName"],
+        NATIVE_CLUSTER => &["/Name", "/RoleArn", "/KubernetesNetworkConfig/ServiceIpv4Cidr"],
+        "AWS::KMS::Key" | NESTED_STACK => &[],
+        _ => return None,
+    };
+    Some(paths)
+}

@@ -1,0 +1,66 @@
+//! What the handlers' own planners object to.
+
+use eks_cfn_provider::preview::{Preview, Refusal};
+use eks_cfn_template::symbol;
+
+use super::from_to;
+use crate::check::change::{Action, Change};
+use crate::check::finding::{Finding, Id};
+
+const KEY: &str = "/Config/encryptionConfig/0/provider/keyArn";
+
+pub fn check(change: &Change<'_>) -> Vec<Finding> {
+    let Some(preview) = &change.preview else { return Vec::new() };
+    let key_change = key_change(change, preview);
+    let is_explained = |refusal: &Refusal| key_change.is_some() && concerns_encryption(refusal);
+
+    let mut findings = Vec::new();
+    for refusal in preview.refusals.iter().filter(|refusal| !is_explained(refusal)) {
+        let cure = format!("Correct {}, or the handler will fail the request.", refusal.property);
+        findings.push(Finding::new(Id::Refused, change.path, &refusal.reason, cure));
+    }
+    findings.extend(key_change);
+    findings.extend(one_way(change));
+    for warning in &preview.warnings {
+        let cure = "None is needed if this is intended. The handler carries on, with this warning.";
+        findings.push(Finding::new(Id::HandlerWarning, change.path, warning, cure));
+    }
+    findings
+}
+
+/// The handler decides whether two known spellings are one key. Where either is an expression it
+/// cannot, and the stakes make that an error.
+fn key_change(change: &Change<'_>, preview: &Preview) -> Option<Finding> {
+    let (old, new) = change.both()?;
+    let (old, new) = (old.text(KEY)?, new.text(KEY).unwrap_or("none"));
+    let refused = preview.refusals.iter().any(concerns_encryption);
+    let unknown = symbol::occurs_in(old) || symbol::occurs_in(new);
+    if old == new || !(refused || (unknown && change.action == Action::Update)) {
+        return None;
+    }
+    let cause = format!(
+        "The encryption key {}. EKS can neither change nor remove a cluster's key, so the update \
+         would be refused.",
+        from_to(old, new)
+    );
+    let cure = "Go on using the old key, and never delete it: the cluster cannot be read without \
+                it. A key under a new logical id is a new key, so restore the old id \
+                (overrideLogicalId in CDK) or refer to the old key by its ARN.";
+    Some(Finding::new(Id::EncryptionKeyChanged, change.path, cause, cure))
+}
+
+fn concerns_encryption(refusal: &Refusal) -> bool {
+    refusal.property.contains("encryptionConfig")
+}
+
+fn one_way(change: &Change<'_>) -> Option<Finding> {
+    let steps = change.steps().iter().filter(|step| step.one_way);
+    let steps: Vec<&str> = steps.map(|step| step.text.as_str()).collect();
+    if change.action != Action::Update || steps.is_empty() {
+        return None;
+    }
+    let cause = format!("A rollback will not undo: {}.", steps.join("; "));
+    let cure = "Deploy this on its own, so that no other failure leaves the cluster ahead of its \
+                template.";
+    Some(Finding::new(Id::OneWay, change.path, cause, cure))
+}

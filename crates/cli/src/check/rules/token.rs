@@ -1,0 +1,69 @@
+//! Service tokens that CloudFormation will refuse, or that will never answer it.
+
+use eks_cfn_template::symbol;
+
+use super::from_to;
+use crate::check::change::Change;
+use crate::check::deployment::Deployment;
+use crate::check::finding::{Finding, Id};
+use crate::check::resource::Resolved;
+
+const TOKEN: &str = "/ServiceToken";
+
+/// Parts of the names that CDK gives its handlers, in function ARNs and in nested stack outputs.
+const STOCK_NAMES: [&str; 6] = [
+    "-Handler886CB40B",
+    "-OnEventHandler42BEBAE0",
+    "-IsCompleteHandler7073F4DA",
+    "KubectlProviderHandler",
+    "ClusterResourceProviderOnEventHandler",
+    "ClusterResourceProviderIsCompleteHandler",
+];
+
+pub fn changed(change: &Change<'_>) -> Option<Finding> {
+    let (old, new) = change.both()?;
+    let (old, new) = (old.text(TOKEN)?, new.text(TOKEN)?);
+    if old == new {
+        return None;
+    }
+    let cause = format!(
+        "ServiceToken {}. CloudFormation refuses that with \"Modifying service token is not \
+         allowed\".",
+        from_to(old, new)
+    );
+    let cure = "Keep the token and swap the code behind it, as the eks-cfn construct does. To move \
+                a manifest or chart to another provider, give it a new logical id once both \
+                providers run eks-cfn; CDK's own handler would delete its objects.";
+    Some(Finding::new(Id::ServiceTokenChanged, change.path, cause, cure))
+}
+
+pub fn names_stock_handler(change: &Change<'_>, after: &Deployment) -> Option<Finding> {
+    let token = change.new?.text(TOKEN)?;
+    let what = match function_behind(token, after) {
+        Some(function) if is_stock_handler(function) => "is",
+        Some(_) => return None,
+        // A token that is deployed has answered before, whatever it is called.
+        None if change.old.and_then(|old| old.text(TOKEN)) == Some(token) => return None,
+        None if STOCK_NAMES.iter().any(|name| token.contains(*name)) => "is named like",
+        None => return None,
+    };
+    let cause = format!(
+        "ServiceToken {token} {what} one of CDK's own handlers. Those never answer \
+         CloudFormation, so the stack would hang until the request times out."
+    );
+    let cure = "Name the provider's framework-onEvent function, which is its serviceToken, or a \
+                function that runs eks-cfn.";
+    Some(Finding::new(Id::StockHandlerToken, change.path, cause, cure))
+}
+
+/// The function whose ARN the token is, if the stack defines it.
+fn function_behind<'a>(token: &str, stack: &'a Deployment) -> Option<&'a Resolved> {
+    let (path, _) = symbol::expressions(token).next()?.split_once(".Arn")?;
+    stack.resources.get(path).filter(|resource| resource.resource_type == "AWS::Lambda::Function")
+}
+
+/// Swapping in eks-cfn keeps a function's description but changes its runtime.
+fn is_stock_handler(function: &Resolved) -> bool {
+    function.text("/Description").is_some_and(|text| text.contains(" handler for EKS "))
+        && function.text("/Runtime").is_some_and(|runtime| !runtime.starts_with("provided"))
+}

@@ -1,0 +1,68 @@
+//! Parameter declarations and their values.
+
+use serde_json::Value;
+
+use crate::value::{parameter_text, text};
+use crate::{Scope, symbol};
+
+/// An entry of `Parameters`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    /// Its `Type`, such as `String` or `List<AWS::EC2::Subnet::Id>`.
+    pub parameter_type: String,
+    /// Its `Default`, a list being joined with commas.
+    pub default: Option<String>,
+    /// Its `AllowedValues`. Empty allows anything.
+    pub allowed_values: Vec<String>,
+}
+
+impl Parameter {
+    /// Whether a `Ref` gives a list, made by splitting the value at commas.
+    pub fn is_list(&self) -> bool {
+        self.parameter_type.contains("List")
+    }
+
+    pub(crate) fn parse(body: &Value) -> Result<Self, String> {
+        let parameter_type = body["Type"].as_str().ok_or("Type is missing, or not a string")?;
+        let allowed = body["AllowedValues"].as_array().into_iter().flatten();
+        Ok(Self {
+            parameter_type: parameter_type.to_owned(),
+            default: parameter_text(&body["Default"]),
+            allowed_values: allowed.filter_map(text).collect(),
+        })
+    }
+
+    /// What a `Ref` gives. Messages leave the value out, since it may be a password.
+    pub(crate) fn resolve(
+        &self,
+        name: &str,
+        given: Option<&String>,
+        scope: &dyn Scope,
+    ) -> Result<Value, String> {
+        let mut value = match given.or(self.default.as_ref()) {
+            Some(value) => {
+                let unknown = scope.is_symbolic() && symbol::occurs_in(value);
+                if !unknown && !self.allows(value) {
+                    return Err(format!("must be one of {}", self.allowed_values.join(", ")));
+                }
+                value.clone()
+            }
+            None => scope.missing_parameter(name, self)?,
+        };
+        if self.parameter_type.starts_with("AWS::SSM::Parameter::Value<") {
+            value = scope.stored_parameter(&value)?;
+        }
+        // A lone symbol may stand for any number of items.
+        if !self.is_list() || (scope.is_symbolic() && symbol::is_whole(&value)) {
+            return Ok(Value::String(value));
+        }
+        Ok(value.split(',').map(str::trim).collect())
+    }
+
+    fn allows(&self, value: &str) -> bool {
+        let allowed = |item: &str| self.allowed_values.iter().any(|known| known == item);
+        self.allowed_values.is_empty()
+            || allowed(value)
+            || (self.is_list() && value.split(',').map(str::trim).all(allowed))
+    }
+}

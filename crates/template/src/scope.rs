@@ -1,0 +1,36 @@
+//! What a template cannot know by itself.
+
+use serde_json::Value;
+
+use crate::Parameter;
+
+/// Supplies the values that come from outside a template. An `Err` is a sentence for the user; the
+/// evaluator adds the place.
+pub trait Scope {
+    /// `Ref` of a resource, or of a pseudo parameter such as `AWS::Region`. The template's own
+    /// parameters and `AWS::NoValue` never come here.
+    fn reference(&self, name: &str) -> Result<Value, String>;
+
+    /// `Fn::GetAtt`. A nested stack's outputs are asked for as `Outputs.Name`.
+    fn attribute(&self, logical_id: &str, attribute: &str) -> Result<Value, String>;
+
+    /// `Fn::ImportValue`, and `Fn::GetStackOutput` as `StackName.OutputName`.
+    fn import(&self, name: &str) -> Result<Value, String>;
+
+    /// The value of a parameter that has neither a given value nor a default.
+    fn missing_parameter(&self, name: &str, parameter: &Parameter) -> Result<String, String> {
+        Err(format!("{name} ({}) has no default, so it needs a value", parameter.parameter_type))
+    }
+
+    /// What Parameter Store holds under `key`, for the `AWS::SSM::Parameter::Value<...>` types.
+    /// The key stands in for its value unless this is overridden.
+    fn stored_parameter(&self, key: &str) -> Result<String, String> {
+        Ok(key.to_owned())
+    }
+
+    /// Whether this scope answers with [symbols](crate::symbol). If so, a function that would need
+    /// to look inside one yields another symbol. If not, `${...}` is text like any other.
+    fn is_symbolic(&self) -> bool {
+        false
+    }
+}
