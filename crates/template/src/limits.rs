@@ -13,7 +13,7 @@ pub const NESTING: usize = 64;
 /// YAML aliases in one document.
 pub const ALIASES: usize = 1_000;
 
-/// Bytes that functions may produce for one resource, or for all outputs, counting intermediate results.
+/// Bytes that functions may produce for one resource, counting intermediate results.
 pub const EVALUATED_BYTES: usize = 32 << 20;
 
 /// Levels of stacks within stacks. It also stops a stack that contains itself.
