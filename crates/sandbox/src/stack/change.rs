@@ -1,0 +1,233 @@
+//! Creating and updating one resource, and taking an update back.
+
+use anyhow::Result;
+use eks_cfn_template::{Template, limits, parameter_values};
+use serde_json::{Map, Value};
+
+use super::engine::{Engine, Report, Verdict};
+use super::scope::StackScope;
+use super::state::{Physical, Place, Record};
+use super::{STACK_TYPE, Status, rules, stand_in};
+use crate::{Provider, event};
+
+const FAILED_ON_REQUEST: &str = "Failed on purpose, to rehearse the rollback.";
+
+impl Engine<'_> {
+    pub async fn apply_resource(
+        &self,
+        place: &Place,
+        slot: &mut Option<Record>,
+        properties: Result<Value, String>,
+        template: &Template,
+    ) -> Result<Verdict> {
+        let doomed =
+            self.fail_at.as_ref().is_some_and(|id| *id == place.logical_id || *id == place.path);
+        let unchanged = slot.as_ref().is_some_and(|record| {
+            record.nested.is_none()
+                && record.resource_type == place.resource_type
+                && properties.as_ref() == Ok(&record.current.properties)
+        });
+        if unchanged && !doomed {
+            return Ok(Ok(()));
+        }
+
+        let creating = slot.is_none();
+        let (started, complete, failed) = if creating {
+            (Status::CreateInProgress, Status::CreateComplete, Status::CreateFailed)
+        } else {
+            (Status::UpdateInProgress, Status::UpdateComplete, Status::UpdateFailed)
+        };
+        self.report(place, slot.as_ref(), started, None);
+        let mut report = match properties {
+            Ok(_) if unchanged => Ok(None),
+            Ok(properties) => self.change(place, slot, properties, template).await?,
+            Err(why) => Err(why),
+        };
+
+        if report.is_ok() && doomed {
+            report = Err(FAILED_ON_REQUEST.into());
+        } else if report.is_ok()
+            && creating
+            && self.failed.get()
+            && let Some(record) = slot.as_mut().filter(|record| record.current.attributes.is_some())
+        {
+            // Something else failed meanwhile, so nobody was listening for this answer. The handler
+            // was left to finish, which makes the leak that a careless Delete causes certain.
+            record.current.id = rules::invented_id(place);
+            report = Err("Resource creation cancelled".into());
+        }
+        if report.is_err() {
+            self.failed.set(true);
+        }
+        Ok(self.finish(place, slot.as_ref(), report, complete, failed))
+    }
+
+    pub async fn revert_resource(
+        &self,
+        place: &Place,
+        slot: &mut Option<Record>,
+        properties: Result<Value, String>,
+    ) -> Result<Verdict> {
+        let Some(record) = slot.as_mut().filter(|record| record.touched) else { return Ok(Ok(())) };
+        self.report(place, Some(&*record), Status::UpdateInProgress, None);
+        let report = match properties {
+            Err(why) => Err(why),
+            Ok(properties) => {
+                if let Some(nested) = record.nested.as_deref_mut() {
+                    record.current.properties = properties;
+                    self.revert(nested, None).await?.map(|()| None)
+                } else if record.restore() || record.current.properties == properties {
+                    Ok(None)
+                } else {
+                    self.put(place, slot, properties).await?
+                }
+            }
+        };
+        Ok(self.finish(place, slot.as_ref(), report, Status::UpdateComplete, Status::UpdateFailed))
+    }
+
+    fn finish(
+        &self,
+        place: &Place,
+        record: Option<&Record>,
+        report: Report,
+        complete: Status,
+        failed: Status,
+    ) -> Verdict {
+        match &report {
+            Ok(warning) => self.report(place, record, complete, warning.clone()),
+            Err(why) => self.report(place, record, failed, Some(why.clone())),
+        }
+        report.map(drop)
+    }
+
+    async fn change(
+        &self,
+        place: &Place,
+        slot: &mut Option<Record>,
+        properties: Value,
+        template: &Template,
+    ) -> Result<Report> {
+        if let Some(why) = rules::refusal(&place.resource_type, slot.as_ref(), &properties) {
+            return Ok(Err(why));
+        }
+        if place.resource_type == STACK_TYPE {
+            match self.assets.nested(template, &properties) {
+                Ok(Some(inner)) => return self.apply_nested(place, slot, properties, &inner).await,
+                Ok(None) => {
+                    self.skip(&place.path, "this nested stack, whose template is only in S3")
+                }
+                Err(error) => return Ok(Err(error.to_string())),
+            }
+        }
+        self.put(place, slot, properties).await
+    }
+
+    async fn apply_nested(
+        &self,
+        place: &Place,
+        slot: &mut Option<Record>,
+        properties: Value,
+        template: &Template,
+    ) -> Result<Report> {
+        if place.path.split('/').count() > limits::STACK_DEPTH {
+            return Ok(Err(format!("Stacks are nested more than {} deep.", limits::STACK_DEPTH)));
+        }
+        let parameters = parameter_values(&properties);
+        let record = slot.get_or_insert_with(|| {
+            Record::new(
+                STACK_TYPE,
+                Physical { id: String::new(), properties: Value::Null, attributes: None },
+            )
+        });
+        let nested = record.nested.get_or_insert_with(|| {
+            let mut state = self.new_state(&stand_in::generated_name(place, 128), &place.path);
+            state.root_id.clone_from(&place.root_id);
+            self.sandbox.aws().set_stack_root(&state.id, &state.root_id);
+            Box::new(state)
+        });
+        record.current = Physical { id: nested.id.clone(), properties, attributes: None };
+        record.touched = true;
+
+        let bound =
+            template.bind(&parameters, &StackScope { engine: self, state: nested.as_ref() });
+        Ok(match bound {
+            Ok(instance) => self.apply(nested, template, instance).await?.map(|()| None),
+            Err(error) => Err(error.to_string()),
+        })
+    }
+
+    /// Gives the resource these properties, and records the physical resource that results.
+    async fn put(
+        &self,
+        place: &Place,
+        slot: &mut Option<Record>,
+        properties: Value,
+    ) -> Result<Report> {
+        let current = slot.as_ref().map(|record| &record.current);
+        let (next, report) = if Provider::of(&place.resource_type).is_some() {
+            let request = request(place, current, &properties);
+            if let Some(why) = rules::oversize(&request) {
+                return Ok(Err(why));
+            }
+            self.ask_handler(place, current, &request).await?
+        } else {
+            match stand_in::provide(self.sandbox, place, current, &properties) {
+                Ok(id) => (Physical { id, properties, attributes: None }, Ok(None)),
+                Err(error) => return Ok(Err(format!("{error:#}"))),
+            }
+        };
+        match slot {
+            Some(record) => record.update(next),
+            None => *slot = Some(Record::new(&place.resource_type, next)),
+        }
+        Ok(report)
+    }
+
+    async fn ask_handler(
+        &self,
+        place: &Place,
+        current: Option<&Physical>,
+        request: &Value,
+    ) -> Result<(Physical, Report)> {
+        let properties = request["ResourceProperties"].clone();
+        let delivery = self.courier.deliver(request, &self.assets).await?;
+        for what in delivery.skipped {
+            self.skip(&place.path, what);
+        }
+
+        let known_id = current.map(|current| current.id.clone());
+        let Some(outcome) = delivery.outcome else {
+            let id = known_id.unwrap_or_else(|| event::text(request, "RequestId").to_owned());
+            return Ok((Physical { id, properties, attributes: None }, Ok(None)));
+        };
+        let id = match &outcome.response {
+            Some(response) => response.physical_id.clone(),
+            None => known_id.unwrap_or_else(|| rules::invented_id(place)),
+        };
+        let reason = outcome.reason().to_owned();
+        let (attributes, report) = if outcome.succeeded() {
+            let warning = (!reason.is_empty()).then_some(reason);
+            (outcome.response.map(|response| response.data), Ok(warning))
+        } else {
+            (
+                current.map_or_else(|| Some(Map::new()), |current| current.attributes.clone()),
+                Err(reason),
+            )
+        };
+        Ok((Physical { id, properties, attributes }, report))
+    }
+}
+
+/// The Create, or the Update of `current`, that asks for `properties`.
+pub(super) fn request(place: &Place, current: Option<&Physical>, properties: &Value) -> Value {
+    let create = |properties: &Value| {
+        event::create(&place.stack_id, &place.logical_id, &place.resource_type, properties.clone())
+    };
+    match current {
+        Some(current) => {
+            event::update(&create(&current.properties), &current.id, properties.clone())
+        }
+        None => create(properties),
+    }
+}

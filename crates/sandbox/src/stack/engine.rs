@@ -1,0 +1,213 @@
+//! What all the stacks of one tree share, and the walk over a stack's resources.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use eks_cfn_template::{Assets, Instance, Template};
+use futures::StreamExt;
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use serde_json::Value;
+
+use super::removal::Removal;
+use super::schedule::Schedule;
+use super::scope::StackScope;
+use super::state::{Place, Record, State};
+use super::{Courier, Deployment, STACK_TYPE, Settings, Skipped, StackEvent, Status};
+use crate::{Provider, Sandbox, event};
+
+/// How a step or a pass ended. An `Err` is the reason that the stack's events give.
+pub(super) type Verdict = Result<(), String>;
+
+/// How a request ended: with or without a warning, or with the reason for its failure.
+pub(super) type Report = Result<Option<String>, String>;
+
+type Watcher<'a> = Box<dyn Fn(&StackEvent) + 'a>;
+
+pub(super) struct Engine<'a> {
+    pub sandbox: &'a Sandbox,
+    pub courier: Courier<'a>,
+    pub assets: Assets,
+    pub fail_at: Option<String>,
+    /// Set by the first failure of a deployment, in whichever stack. Nothing new starts after it.
+    pub failed: Cell<bool>,
+    pub watcher: Watcher<'a>,
+    pub history: RefCell<Vec<StackEvent>>,
+    pub skipped: RefCell<BTreeSet<Skipped>>,
+}
+
+/// What a walk does to each resource of a template.
+#[derive(Clone, Copy)]
+pub(super) enum Pass<'p> {
+    Apply(&'p Template),
+    Revert,
+    Remove(Removal<'p>),
+}
+
+/// A resource's turn. It holds the record meanwhile, so that turns can run side by side.
+struct Turn {
+    place: Place,
+    record: Option<Record>,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(sandbox: &'a Sandbox, settings: Settings) -> Self {
+        Self {
+            sandbox,
+            courier: Courier::new(sandbox, settings),
+            assets: Assets::default(),
+            fail_at: None,
+            failed: Cell::new(false),
+            watcher: Box::new(|_: &StackEvent| {}),
+            history: RefCell::default(),
+            skipped: RefCell::default(),
+        }
+    }
+
+    pub fn begin(&mut self, deployment: &Deployment) {
+        // Earlier assets stay, as they do in a bucket: a rollback needs them.
+        let mut assets = deployment.assets.clone();
+        assets.extend(&self.assets);
+        self.assets = assets;
+        self.fail_at.clone_from(&deployment.fail_at);
+        self.failed.set(false);
+    }
+
+    pub fn new_state(&self, name: &str, path: &str) -> State {
+        let options = self.sandbox.options();
+        let id = event::stack_id(&options.region, &options.account, name);
+        State {
+            root_id: id.clone(),
+            id,
+            name: name.to_owned(),
+            path: path.to_owned(),
+            status: None,
+            settled: None,
+            attempted: None,
+            resources: Default::default(),
+            outputs: Default::default(),
+        }
+    }
+
+    /// Gives every resource of `instance` its turn, in dependency order. The future is boxed
+    /// because a nested stack's turn is another walk.
+    pub fn walk<'w>(
+        &'w self,
+        state: &'w mut State,
+        instance: &'w Instance,
+        pass: Pass<'w>,
+    ) -> LocalBoxFuture<'w, Result<Verdict>> {
+        Box::pin(async move {
+            let mut schedule = match pass {
+                Pass::Apply(_) | Pass::Revert => Schedule::forward(instance.dependencies()),
+                Pass::Remove(_) => Schedule::backward(instance.dependencies()),
+            };
+            let mut running = FuturesUnordered::new();
+            let mut failures = Vec::new();
+            loop {
+                let stopped = matches!(pass, Pass::Apply(_)) && self.failed.get();
+                let ready = if stopped { Vec::new() } else { schedule.take_ready() };
+                for id in ready {
+                    let properties = match pass {
+                        Pass::Apply(_) | Pass::Revert => self.properties(state, instance, &id),
+                        Pass::Remove(_) => Ok(Value::Null),
+                    };
+                    let place = state.place(&id, &instance.resources()[&id].resource_type);
+                    let turn = Turn { place, record: state.resources.remove(&id) };
+                    running.push(self.take_turn(turn, instance, pass, properties));
+                }
+                let Some(finished) = running.next().await else { break };
+                let (Turn { place, record }, verdict) = finished?;
+                match verdict {
+                    Ok(()) => schedule.done(&place.logical_id),
+                    Err(_) => failures.push(place.logical_id.clone()),
+                }
+                if let Some(record) = record {
+                    state.resources.insert(place.logical_id, record);
+                }
+            }
+            Ok(conclude(failures, schedule.all_started()))
+        })
+    }
+
+    async fn take_turn(
+        &self,
+        mut turn: Turn,
+        instance: &Instance,
+        pass: Pass<'_>,
+        properties: Result<Value, String>,
+    ) -> Result<(Turn, Verdict)> {
+        let (place, slot) = (&turn.place, &mut turn.record);
+        let verdict = match pass {
+            Pass::Apply(template) => self.apply_resource(place, slot, properties, template).await?,
+            Pass::Revert => self.revert_resource(place, slot, properties).await?,
+            Pass::Remove(removal) => {
+                let declared = &instance.resources()[&place.logical_id];
+                self.remove_resource(place, slot, declared, removal).await?
+            }
+        };
+        Ok((turn, verdict))
+    }
+
+    fn properties(&self, state: &State, instance: &Instance, id: &str) -> Result<Value, String> {
+        let scope = StackScope { engine: self, state };
+        instance.properties(id, &scope).map(event::stringify).map_err(|error| error.to_string())
+    }
+
+    /// Sets a stack's status, where `DescribeStacks` sees it too. A nested stack's events are
+    /// those of the resource that holds it.
+    pub fn announce(&self, state: &mut State, status: Status, reason: Option<String>) {
+        state.status = Some(status);
+        self.sandbox.aws().set_stack_status(&state.id, status.as_str());
+        if state.is_root() {
+            self.emit(StackEvent {
+                path: state.name.clone(),
+                resource_type: STACK_TYPE.into(),
+                status,
+                physical_id: Some(state.id.clone()),
+                reason,
+                stand_in: false,
+            });
+        }
+    }
+
+    /// Reports a resource's new status.
+    pub fn report(
+        &self,
+        place: &Place,
+        record: Option<&Record>,
+        status: Status,
+        reason: Option<String>,
+    ) {
+        let unserved = Provider::of(&place.resource_type).is_none();
+        self.emit(StackEvent {
+            path: place.path.clone(),
+            resource_type: place.resource_type.clone(),
+            status,
+            physical_id: record.map(|record| record.current.id.clone()),
+            reason,
+            stand_in: record.map_or(unserved, Record::is_stand_in),
+        });
+    }
+
+    pub fn emit(&self, event: StackEvent) {
+        (self.watcher)(&event);
+        self.history.borrow_mut().push(event);
+    }
+
+    pub fn skip(&self, path: &str, what: impl Into<String>) {
+        self.skipped.borrow_mut().insert(Skipped { path: path.to_owned(), what: what.into() });
+    }
+}
+
+fn conclude(mut failures: Vec<String>, all_started: bool) -> Verdict {
+    failures.sort();
+    if !failures.is_empty() {
+        Err(format!("The following resource(s) failed: [{}].", failures.join(", ")))
+    } else if all_started {
+        Ok(())
+    } else {
+        Err("Cancelled by a failure in another stack.".into())
+    }
+}

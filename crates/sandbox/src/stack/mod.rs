@@ -1,0 +1,181 @@
+//! Deploys templates under CloudFormation's rules, through the sandbox's handlers.
+//!
+//! A deployment has up to three passes, each over a dependency graph with independent resources
+//! running concurrently. *Apply* creates and updates, and deletes nothing. If it fails, *revert*
+//! takes the resources that it touched back. *Clean-up* then deletes what the surviving template
+//! has no use for. Nested stacks go through each pass together with their root.
+//!
+//! The EKS custom resources go to the handlers. Every other type is a stand-in with stable,
+//! plausible values. Nothing here prints: a [`Stack`] reports [`StackEvent`]s.
+
+mod add_ons;
+mod assets;
+mod change;
+mod courier;
+mod engine;
+mod event;
+mod passes;
+mod removal;
+mod rules;
+mod schedule;
+mod scope;
+mod stand_in;
+mod state;
+mod trim;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use eks_cfn_template::{Assets, Instance, Source, Template};
+use serde_json::Value;
+
+pub use self::courier::{Courier, Delivery, Settings, provide_cluster};
+use self::engine::Engine;
+pub use self::event::{Skipped, StackEvent, Status};
+use self::scope::StackScope;
+pub use self::state::ResourceSummary;
+use self::state::State;
+use crate::Sandbox;
+
+/// The type of a nested stack, and of a stack's own events.
+pub const STACK_TYPE: &str = "AWS::CloudFormation::Stack";
+
+/// One version of a stack, ready to deploy.
+#[derive(Clone, Debug)]
+pub struct Deployment {
+    /// The template.
+    pub template: Template,
+    /// The local files behind its nested stacks, charts and manifests.
+    pub assets: Assets,
+    /// Values for its parameters.
+    pub parameters: BTreeMap<String, String>,
+    /// The logical id or path of a resource that is to fail once it has done its work.
+    pub fail_at: Option<String>,
+}
+
+impl From<Template> for Deployment {
+    fn from(template: Template) -> Self {
+        Self { template, assets: Assets::default(), parameters: BTreeMap::new(), fail_at: None }
+    }
+}
+
+impl From<Source> for Deployment {
+    fn from(source: Source) -> Self {
+        Self { assets: source.assets, ..Self::from(source.template) }
+    }
+}
+
+/// A stack in a sandbox.
+///
+/// Its methods return the status that the stack ends in. An error means unusable input or a fault
+/// of the sandbox itself. Their futures are not `Send`.
+pub struct Stack<'a> {
+    engine: Engine<'a>,
+    state: State,
+}
+
+impl<'a> Stack<'a> {
+    /// A stack that the first [`deploy`](Self::deploy) creates.
+    pub fn new(sandbox: &'a Sandbox, name: &str, settings: Settings) -> Self {
+        let engine = Engine::new(sandbox, settings);
+        let state = engine.new_state(name, "");
+        Self { engine, state }
+    }
+
+    /// Shows `watcher` each event as it happens.
+    pub fn watch(mut self, watcher: impl Fn(&StackEvent) + 'a) -> Self {
+        self.engine.watcher = Box::new(watcher);
+        self
+    }
+
+    /// Refuses what CloudFormation would refuse before starting, without changing the stack.
+    pub fn validate(&self, deployment: &Deployment) -> Result<()> {
+        self.bind(deployment).map(drop)
+    }
+
+    /// Creates or updates the stack, and rolls it back if that fails. As `cdk deploy` does, it
+    /// starts afresh if the first creation was rolled back.
+    pub async fn deploy(&mut self, deployment: &Deployment) -> Result<Status> {
+        match self.state.status {
+            Some(Status::RollbackComplete | Status::DeleteComplete) => {
+                self.state = self.engine.new_state(&self.state.name, "");
+            }
+            Some(status) => {
+                ensure!(!status.is_failure(), "a stack in {status} cannot be updated");
+            }
+            None => {}
+        }
+        let instance = self.bind(deployment)?;
+        self.engine.begin(deployment);
+
+        let (engine, state) = (&self.engine, &mut self.state);
+        let creating = state.settled.is_none();
+        let status = match engine.apply(state, &deployment.template, instance).await? {
+            Ok(()) => engine.commit(state).await?,
+            Err(why) if creating => engine.roll_back_creation(state, why).await?,
+            Err(why) => engine.roll_back_update(state, why).await?,
+        };
+        if let Some(target) = &deployment.fail_at {
+            ensure!(
+                engine.failed.get(),
+                "{}: no resource is called {target}",
+                deployment.template.file
+            );
+        }
+        Ok(status)
+    }
+
+    /// Deletes the stack, even a stuck one.
+    pub async fn delete(&mut self) -> Result<Status> {
+        let verdict = self.engine.delete(&mut self.state, false).await?;
+        Ok(if verdict.is_ok() { Status::DeleteComplete } else { Status::DeleteFailed })
+    }
+
+    /// The stack's ARN.
+    pub fn id(&self) -> &str {
+        &self.state.id
+    }
+
+    /// The stack's status, or `None` before the first deployment.
+    pub fn status(&self) -> Option<Status> {
+        self.state.status
+    }
+
+    /// The stack's outputs.
+    pub fn outputs(&self) -> &BTreeMap<String, Value> {
+        &self.state.outputs
+    }
+
+    /// The resources that the stack holds now, those of nested stacks included.
+    pub fn resources(&self) -> Vec<ResourceSummary> {
+        self.state.summaries()
+    }
+
+    /// Every event so far, oldest first.
+    pub fn history(&self) -> Vec<StackEvent> {
+        self.engine.history.borrow().clone()
+    }
+
+    /// Everything so far that was not rehearsed.
+    pub fn skipped(&self) -> Vec<Skipped> {
+        self.engine.skipped.borrow().iter().cloned().collect()
+    }
+
+    fn bind(&self, deployment: &Deployment) -> Result<Instance> {
+        let template = &deployment.template;
+        let scope = StackScope { engine: &self.engine, state: &self.state };
+        let instance = template.bind(&deployment.parameters, &scope)?;
+        if let Some(target) = &deployment.fail_at {
+            // What a nested stack holds is known only once its turn comes.
+            let may_match = instance
+                .resources()
+                .iter()
+                .any(|(id, resource)| id == target || resource.resource_type == STACK_TYPE);
+            ensure!(may_match, "{}: no resource is called {target}", template.file);
+        }
+        Ok(instance)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,156 @@
+//! The life of a whole stack: its passes, and the statuses between them.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use eks_cfn_template::{Instance, Template};
+
+use super::Status;
+use super::engine::{Engine, Pass, Verdict};
+use super::removal::Removal;
+use super::scope::StackScope;
+use super::state::State;
+
+impl Engine<'_> {
+    /// Creates and updates the resources of `instance`.
+    pub async fn apply(
+        &self,
+        state: &mut State,
+        template: &Template,
+        instance: Instance,
+    ) -> Result<Verdict> {
+        let creating = state.settled.is_none();
+        let status = if creating { Status::CreateInProgress } else { Status::UpdateInProgress };
+        self.announce(state, status, None);
+        for name in &template.macros {
+            self.skip(state.label(), format!("the macro {name}, which only AWS can run"));
+        }
+
+        let instance = Rc::new(instance);
+        state.attempted = Some(Rc::clone(&instance));
+        let verdict = self.walk(state, &instance, Pass::Apply(template)).await?;
+        let verdict = verdict.and_then(|()| self.read_outputs(state, &instance));
+        if verdict.is_err() {
+            self.failed.set(true);
+        }
+        Ok(verdict)
+    }
+
+    /// Finishes a deployment that succeeded.
+    pub async fn commit(&self, state: &mut State) -> Result<Status> {
+        self.clean_up(state, false).await?;
+        Ok(self.settle(state, false))
+    }
+
+    /// Deletes all that a failed first deployment made.
+    pub async fn roll_back_creation(&self, state: &mut State, why: String) -> Result<Status> {
+        self.announce(state, Status::RollbackInProgress, Some(why));
+        let verdict = self.empty(state, true).await?;
+        let status =
+            if verdict.is_ok() { Status::RollbackComplete } else { Status::RollbackFailed };
+        self.announce(state, status, verdict.err());
+        Ok(status)
+    }
+
+    /// Returns the stack to its last good template.
+    pub async fn roll_back_update(&self, state: &mut State, why: String) -> Result<Status> {
+        if self.revert(state, Some(why)).await?.is_err() {
+            return Ok(Status::UpdateRollbackFailed);
+        }
+        self.clean_up(state, true).await?;
+        Ok(self.settle(state, true))
+    }
+
+    /// Takes back the updates and replacements of the deployment under way.
+    pub async fn revert(&self, state: &mut State, why: Option<String>) -> Result<Verdict> {
+        let (Some(settled), Some(_)) = (state.settled.clone(), state.attempted.clone()) else {
+            return Ok(Ok(()));
+        };
+        self.announce(state, Status::UpdateRollbackInProgress, why);
+        let verdict = self.walk(state, &settled, Pass::Revert).await?;
+        let verdict = verdict.and_then(|()| self.read_outputs(state, &settled));
+        if let Err(why) = &verdict {
+            self.announce(state, Status::UpdateRollbackFailed, Some(why.clone()));
+        }
+        Ok(verdict)
+    }
+
+    /// Deletes what belongs only to the old template or, when `undoing`, only to the new one.
+    pub async fn clean_up(&self, state: &mut State, undoing: bool) -> Result<()> {
+        let (Some(old), Some(new)) = (state.settled.clone(), state.attempted.clone()) else {
+            return Ok(());
+        };
+        let (status, doomed, survivor) = if undoing {
+            (Status::UpdateRollbackCompleteCleanupInProgress, new, old)
+        } else {
+            (Status::UpdateCompleteCleanupInProgress, old, new)
+        };
+        self.announce(state, status, None);
+        self.sweep(state, &doomed, &survivor, undoing).await
+    }
+
+    /// Deletes a stack. `undoing` says that its creation is being rolled back.
+    pub async fn delete(&self, state: &mut State, undoing: bool) -> Result<Verdict> {
+        self.announce(state, Status::DeleteInProgress, None);
+        let verdict = self.empty(state, undoing).await?;
+        let status = if verdict.is_ok() { Status::DeleteComplete } else { Status::DeleteFailed };
+        self.announce(state, status, verdict.clone().err());
+        Ok(verdict)
+    }
+
+    async fn empty(&self, state: &mut State, undoing: bool) -> Result<Verdict> {
+        let instance = match (state.settled.clone(), state.attempted.clone()) {
+            // A stuck stack still holds resources of both templates.
+            (Some(old), Some(new)) => {
+                self.sweep(state, &new, &old, true).await?;
+                old
+            }
+            (Some(only), None) | (None, Some(only)) => only,
+            (None, None) => return Ok(Ok(())),
+        };
+        state.outputs.clear();
+        self.walk(state, &instance, Pass::Remove(Removal { survivor: None, undoing })).await
+    }
+
+    async fn sweep(
+        &self,
+        state: &mut State,
+        doomed: &Instance,
+        survivor: &Instance,
+        undoing: bool,
+    ) -> Result<()> {
+        let removal = Removal { survivor: Some(survivor), undoing };
+        // A clean-up abandons what it cannot delete, so it has no verdict to give.
+        self.walk(state, doomed, Pass::Remove(removal)).await.map(drop)
+    }
+
+    /// Closes the deployment in this stack and in every nested one that took part.
+    fn settle(&self, state: &mut State, undone: bool) -> Status {
+        for record in state.resources.values_mut() {
+            record.touched = false;
+            if let Some(nested) = record.nested.as_deref_mut()
+                && nested.attempted.is_some()
+            {
+                self.settle(nested, undone);
+            }
+        }
+        let status = match (undone, state.settled.is_some()) {
+            (true, _) => Status::UpdateRollbackComplete,
+            (false, true) => Status::UpdateComplete,
+            (false, false) => Status::CreateComplete,
+        };
+        let attempted = state.attempted.take();
+        if !undone {
+            state.settled = attempted;
+        }
+        self.announce(state, status, None);
+        status
+    }
+
+    fn read_outputs(&self, state: &mut State, instance: &Instance) -> Verdict {
+        let outputs = instance.outputs(&StackScope { engine: self, state: &*state });
+        let outputs = outputs.map_err(|error| error.to_string())?;
+        state.outputs = outputs.into_iter().map(|(name, output)| (name, output.value)).collect();
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! Deleting one resource, or the unwanted half of its replacement.
+
+use anyhow::Result;
+use eks_cfn_template::{Instance, Resource};
+
+use super::change::request;
+use super::engine::{Engine, Report, Verdict};
+use super::state::{Physical, Place, Record, State};
+use super::{StackEvent, Status, rules, stand_in};
+use crate::{Provider, event};
+
+/// Why resources are being deleted.
+#[derive(Clone, Copy)]
+pub(super) struct Removal<'p> {
+    /// In a clean-up, the template whose resources stay. Otherwise the whole stack goes.
+    pub survivor: Option<&'p Instance>,
+    /// Whether this is part of a rollback.
+    pub undoing: bool,
+}
+
+impl Engine<'_> {
+    pub async fn remove_resource(
+        &self,
+        place: &Place,
+        slot: &mut Option<Record>,
+        declared: &Resource,
+        removal: Removal<'_>,
+    ) -> Result<Verdict> {
+        let Some(record) = slot.as_mut() else { return Ok(Ok(())) };
+        let undoing = removal.undoing;
+        let staying = removal.survivor.and_then(|stays| stays.resources().get(&place.logical_id));
+
+        if let Some(spare) = record.spare.take() {
+            let retain =
+                !undoing && staying.is_some_and(|stays| stays.update_replace_policy == "Retain");
+            // The events tell of a failure. Nothing comes back to a replaced resource.
+            let _ = self.dispose(place, &spare, None, retain, undoing).await?;
+        }
+        if staying.is_some() {
+            if let Some(nested) = record.nested.as_deref_mut() {
+                self.clean_up(nested, undoing).await?;
+            }
+            return Ok(Ok(()));
+        }
+
+        let retain = rules::retains(&declared.deletion_policy, undoing);
+        let nested = record.nested.as_deref_mut();
+        let verdict = self.dispose(place, &record.current, nested, retain, undoing).await?;
+        // A clean-up abandons what it cannot delete, and the deployment still succeeds.
+        if verdict.is_ok() || removal.survivor.is_some() {
+            *slot = None;
+            return Ok(Ok(()));
+        }
+        Ok(verdict)
+    }
+
+    async fn dispose(
+        &self,
+        place: &Place,
+        physical: &Physical,
+        nested: Option<&mut State>,
+        retain: bool,
+        undoing: bool,
+    ) -> Result<Verdict> {
+        let stand_in = physical.attributes.is_none() && nested.is_none();
+        let report = |status: Status, reason: Option<String>| {
+            self.emit(StackEvent {
+                path: place.path.clone(),
+                resource_type: place.resource_type.clone(),
+                status,
+                physical_id: Some(physical.id.clone()),
+                reason,
+                stand_in,
+            });
+        };
+        if retain {
+            report(Status::DeleteSkipped, None);
+            return Ok(Ok(()));
+        }
+
+        report(Status::DeleteInProgress, None);
+        let result = match nested {
+            Some(nested) => self.delete(nested, undoing).await?.map(|()| None),
+            None => self.delete_physical(place, physical).await?,
+        };
+        match &result {
+            Ok(warning) => report(Status::DeleteComplete, warning.clone()),
+            Err(why) => report(Status::DeleteFailed, Some(why.clone())),
+        }
+        Ok(result.map(drop))
+    }
+
+    async fn delete_physical(&self, place: &Place, physical: &Physical) -> Result<Report> {
+        if Provider::of(&place.resource_type).is_none() {
+            stand_in::withdraw(self.sandbox, place, &physical.id);
+            return Ok(Ok(None));
+        }
+        let delete = event::delete(&request(place, None, &physical.properties), &physical.id);
+        let Some(outcome) = self.courier.deliver(&delete, &self.assets).await?.outcome else {
+            return Ok(Ok(None));
+        };
+        let reason = outcome.reason().to_owned();
+        Ok(if outcome.succeeded() {
+            Ok((!reason.is_empty()).then_some(reason))
+        } else {
+            Err(reason)
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! What CloudFormation decides without asking any handler.
+
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::state::{Place, Record};
+
+/// The size at which requests have been seen to fail. Lambda has since raised its own limit, but
+/// whether CloudFormation passes more is not known.
+const PAYLOAD_LIMIT: usize = 262_144;
+
+/// Why a resource cannot be given these properties, if it cannot.
+pub(super) fn refusal(
+    resource_type: &str,
+    record: Option<&Record>,
+    properties: &Value,
+) -> Option<String> {
+    if let Some(record) = record
+        && record.resource_type != resource_type
+    {
+        return Some(format!(
+            "Update of resource type is not permitted. It was {}; give the new resource a new logical id.",
+            record.resource_type
+        ));
+    }
+    let custom = resource_type.starts_with("Custom::")
+        || resource_type == "AWS::CloudFormation::CustomResource";
+    if !custom {
+        return None;
+    }
+    let token = &properties["ServiceToken"];
+    if !token.is_string() {
+        return Some("A custom resource needs a ServiceToken.".into());
+    }
+    let changed = record.is_some_and(|record| record.current.properties["ServiceToken"] != *token);
+    changed.then(|| "Modifying service token is not allowed.".into())
+}
+
+/// Why a request cannot be delivered, if it is too large.
+pub(super) fn oversize(request: &Value) -> Option<String> {
+    let size = request.to_string().len();
+    (size > PAYLOAD_LIMIT).then(|| {
+        format!(
+            "The request is {size} bytes, and the limit is {PAYLOAD_LIMIT}. An Update carries both \
+             the old and the new properties. Move a large manifest to S3 with ManifestUrl."
+        )
+    })
+}
+
+/// The id that CloudFormation gives a resource whose Create it never heard back from.
+pub(super) fn invented_id(place: &Place) -> String {
+    let suffix = Uuid::new_v4().simple().to_string().to_uppercase();
+    format!("{}-{}-{}", place.stack_name, place.logical_id, &suffix[..12])
+}
+
+/// Whether a `DeletionPolicy` keeps the resource. `undoing` says that its creation is being
+/// rolled back.
+pub(super) fn retains(policy: &str, undoing: bool) -> bool {
+    policy == "Retain" || (policy == "RetainExceptOnCreate" && !undoing)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn old_and_new_properties_count_together_against_the_limit() {
+        let half = "x".repeat(PAYLOAD_LIMIT / 2);
+        assert_eq!(oversize(&json!({"ResourceProperties": half})), None);
+        assert!(
+            oversize(&json!({"ResourceProperties": half, "OldResourceProperties": half})).is_some()
+        );
+    }
+}
