@@ -1,0 +1,175 @@
+//! `eks-cfn rehearse`: templates, deployed one after another in the sandbox.
+
+mod objects;
+mod progress;
+mod summary;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use eks_cfn_sandbox::Sandbox;
+use eks_cfn_sandbox::stack::{Deployment, Stack, Status};
+use eks_cfn_template::Source;
+
+use self::progress::Progress;
+use crate::interrupt::Interrupt;
+use crate::sandbox::{export, kubeconfig};
+use crate::session::{DeliveryFlags, HostFlags};
+use crate::style::{Style, Tone, note, say};
+
+/// The arguments of `rehearse`.
+#[derive(clap::Args)]
+#[command(after_help = "Exit codes: 0 every deployment succeeded, 1 one rolled back, \
+                        2 unreadable input, 3 the stack is stuck.")]
+pub struct Args {
+    /// Successive versions of one stack: JSON, YAML, `get-template` output or cdk.out folders
+    #[arg(required = true, value_name = "TEMPLATE")]
+    templates: Vec<PathBuf>,
+    /// Fail this resource of the last template once it has done its work, to see the rollback
+    #[arg(long, value_name = "LOGICAL_ID")]
+    fail_at: Option<String>,
+    /// A parameter's value, for every template that declares it
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    parameter: Vec<(String, String)>,
+    /// Which stack of a cdk.out folder to deploy
+    #[arg(long, value_name = "NAME")]
+    stack: Option<String>,
+    /// The stack's region [default: the CDK app's, or us-east-1]
+    #[arg(long)]
+    region: Option<String>,
+    /// The stack's account id [default: the CDK app's, or 111122223333]
+    #[arg(long, value_name = "ID")]
+    account: Option<String>,
+    /// Leave the clusters up until Ctrl-C, and print a kubeconfig for each
+    #[arg(long)]
+    keep: bool,
+    /// Delete the stack at the end
+    #[arg(long, conflicts_with = "keep")]
+    destroy: bool,
+    #[command(flatten)]
+    delivery: DeliveryFlags,
+    #[command(flatten)]
+    host: HostFlags,
+}
+
+/// How a rehearsal went, from best to worst. The numbers are the exit codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Ending {
+    Succeeded = 0,
+    RolledBack = 1,
+    Stuck = 3,
+}
+
+impl From<Status> for Ending {
+    fn from(status: Status) -> Self {
+        if status.is_failure() {
+            Self::Stuck
+        } else if status.is_rollback() {
+            Self::RolledBack
+        } else {
+            Self::Succeeded
+        }
+    }
+}
+
+/// Reads every template before deploying any, so that a typing error costs no wait.
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let mut sources = Vec::new();
+    for path in &args.templates {
+        sources.push(Source::open(path, args.stack.as_deref())?);
+    }
+    let first = sources.first().context("no template was given")?;
+    let name = first.stack_name.clone().unwrap_or_else(|| "Rehearsal".into());
+    let mut options = args.host.options()?;
+    options.region = args.region.or_else(|| first.region.clone()).unwrap_or(options.region);
+    options.account = args.account.or_else(|| first.account.clone()).unwrap_or(options.account);
+
+    let mut deployments: Vec<Deployment> = sources.into_iter().map(Deployment::from).collect();
+    for deployment in &mut deployments {
+        deployment.parameters.extend(args.parameter.iter().cloned());
+    }
+    if let Some(last) = deployments.last_mut() {
+        last.fail_at.clone_from(&args.fail_at);
+    }
+
+    let mut interrupt = Interrupt::listen()?;
+    let session = args.host.start(options).await?;
+    let sandbox = &session.sandbox;
+    let progress = Progress::start(&name);
+    let mut stack = Stack::new(sandbox, &name, args.delivery.settings())
+        .watch(move |event| progress.show(event));
+    for deployment in &deployments {
+        stack.validate(deployment)?;
+    }
+
+    let ending = interrupt.guard(perform(sandbox, &mut stack, &deployments, args.destroy)).await?;
+    if args.keep {
+        interrupt.guard(show_kubeconfigs(sandbox)).await?;
+        note("The sandbox is running. Press Ctrl-C to stop it.");
+        interrupt.wait().await;
+    }
+    Ok(ExitCode::from(ending as u8))
+}
+
+async fn perform(
+    sandbox: &Sandbox,
+    stack: &mut Stack<'_>,
+    deployments: &[Deployment],
+    destroy: bool,
+) -> Result<Ending> {
+    let style = Style::stdout();
+    let mut ending = Ending::Succeeded;
+    let mut results = Vec::new();
+    for deployment in deployments {
+        let file = deployment.template.file.as_str();
+        if ending == Ending::Stuck {
+            results.push((file, None));
+            continue;
+        }
+        say(&style.paint(Tone::Strong, &format!("Deploying {file}")));
+        let status = stack.deploy(deployment).await?;
+        say("");
+        ending = ending.max(Ending::from(status));
+        results.push((file, Some(status)));
+    }
+    summary::show_what_is_left(sandbox, stack).await?;
+
+    if destroy {
+        say(&style.paint(Tone::Strong, "Deleting the stack"));
+        let status = stack.delete().await?;
+        say("");
+        ending = ending.max(Ending::from(status));
+        results.push(("deletion", Some(status)));
+        summary::show_what_is_left(sandbox, stack).await?;
+    }
+    summary::show_verdict(stack, &results);
+    Ok(ending)
+}
+
+async fn show_kubeconfigs(sandbox: &Sandbox) -> Result<()> {
+    for cluster in sandbox.aws().clusters() {
+        let path = kubeconfig(sandbox, &cluster).await?;
+        say(&Style::stdout().paint(Tone::Faint, &format!("# cluster {cluster}")));
+        say(&export("KUBECONFIG", &path));
+    }
+    Ok(())
+}
+
+fn key_and_value(argument: &str) -> Result<(String, String), String> {
+    let (name, value) = argument.split_once('=').ok_or("expected KEY=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_rollback_or_deletion_is_stuck_and_a_finished_rollback_is_not() {
+        let code = |status: Status| Ending::from(status) as u8;
+        assert_eq!([Status::CreateComplete, Status::DeleteComplete].map(code), [0, 0]);
+        assert_eq!([Status::RollbackComplete, Status::UpdateRollbackComplete].map(code), [1, 1]);
+        assert_eq!([Status::UpdateRollbackFailed, Status::DeleteFailed].map(code), [3, 3]);
+    }
+}

@@ -1,0 +1,121 @@
+//! `rehearse`: the examples, assets and exit codes.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::{assert_in_order, eks_cfn, run};
+
+fn write(folder: &Path, name: &str, content: &Value) {
+    fs::write(folder.join(name), content.to_string()).unwrap();
+}
+
+#[test]
+fn the_demo_upgrades_fails_rolls_back_and_leaves_nothing() {
+    let templates =
+        ["1-create", "2-upgrade", "3-failure"].map(|name| format!("examples/demo/{name}.yaml"));
+    let printed =
+        run(&mut eks_cfn(&format!("rehearse --destroy {}", templates.join(" "))), 1).stdout;
+    assert_in_order(
+        &printed,
+        &[
+            "cluster demo: ACTIVE, version 1.34, authentication API_AND_CONFIG_MAP, logs [api]",
+            r#"ConfigMap shop/settings {"greeting":"hello again"}"#,
+            "  no cluster\n",
+            "2-upgrade.yaml: UPDATE_COMPLETE",
+            "3-failure.yaml: UPDATE_ROLLBACK_COMPLETE",
+            "deletion: DELETE_COMPLETE",
+        ],
+    );
+    assert!(!printed.contains('\x1b'), "a pipe got colour");
+}
+
+#[test]
+fn every_resource_type_deploys_and_the_remote_chart_is_reported_as_skipped() {
+    let printed =
+        run(&mut eks_cfn("rehearse --destroy examples/every-resource/stack.yaml"), 0).stdout;
+    assert_in_order(
+        &printed,
+        &[
+            "Podinfo (not rehearsed)",
+            "Fargate profile ",
+            "Currency = EUR",
+            "  no cluster\n",
+            "Podinfo: this chart",
+        ],
+    );
+}
+
+#[test]
+fn a_chart_asset_is_installed_on_a_native_cluster_without_its_wait() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (folder, chart) = (scratch.path(), scratch.path().join("asset.chart"));
+    fs::create_dir_all(chart.join("templates")).unwrap();
+    write(&chart, "Chart.yaml", &json!({"apiVersion": "v2", "name": "hello", "version": "1.0.0"}));
+    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "hello"}});
+    write(&chart, "templates/hello.yaml", &object);
+    let asset = json!({
+        "source": {"path": "asset.chart", "packaging": "zip"},
+        "destinations": {"here": {"objectKey": "chart.zip"}},
+    });
+    write(folder, "App.assets.json", &json!({"files": {"chart": asset}}));
+    let properties = json!({
+        "ServiceToken": "token",
+        "ClusterName": {"Ref": "Cluster"},
+        "Release": "hello",
+        "Namespace": "default",
+        "ChartAssetURL": "s3://assets/chart.zip",
+        "Wait": true,
+    });
+    let resources = json!({
+        "Cluster": {"Type": "AWS::EKS::Cluster"},
+        "Chart": {"Type": "Custom::AWSCDK-EKS-HelmChart", "Properties": properties},
+    });
+    write(folder, "App.template.json", &json!({"Resources": resources}));
+
+    let printed = run(eks_cfn("rehearse App.template.json").current_dir(folder), 0).stdout;
+    assert_in_order(&printed, &["ConfigMap default/hello", "Not rehearsed", "Chart: Wait"]);
+}
+
+#[test]
+fn a_stack_that_cannot_be_deleted_is_stuck() {
+    let scratch = tempfile::tempdir().unwrap();
+    let config = json!({
+        "version": "1.34",
+        "roleArn": "arn:aws:iam::111122223333:role/control-plane",
+        "resourcesVpcConfig": {"subnetIds": ["subnet-01", "subnet-02"]},
+        "deletionProtection": true,
+    });
+    let properties = json!({
+        "ServiceToken": "token",
+        "AssumeRoleArn": "arn:aws:iam::111122223333:role/admin",
+        "Config": config,
+    });
+    let cluster = json!({"Type": "Custom::AWSCDK-EKS-Cluster", "Properties": properties});
+    write(scratch.path(), "stack.json", &json!({"Resources": {"Cluster": cluster}}));
+
+    let printed =
+        run(eks_cfn("rehearse --destroy stack.json").current_dir(scratch.path()), 3).stdout;
+    assert_in_order(&printed, &["stack.json: CREATE_COMPLETE", "deletion: DELETE_FAILED"]);
+}
+
+#[test]
+fn unusable_input_is_refused_before_anything_is_deployed() {
+    for (arguments, cause) in [
+        ("missing.yaml", "missing.yaml"),
+        ("tests/events/patch-json.json", "not a CloudFormation template"),
+        ("--fail-at Nothing", "no resource is called Nothing"),
+        ("--handlers examples", "cluster-on-event does not exist"),
+    ] {
+        let printed =
+            run(&mut eks_cfn(&format!("rehearse examples/demo/1-create.yaml {arguments}")), 2);
+        assert_in_order(&printed.stderr, &["error: ", cause]);
+        assert_eq!(printed.stdout, "");
+    }
+}
+
+#[test]
+fn completions_know_the_flags() {
+    assert_in_order(&run(&mut eks_cfn("completions bash"), 0).stdout, &["rehearse", "--fail-at"]);
+}

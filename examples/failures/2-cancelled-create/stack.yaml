@@ -1,0 +1,19 @@
+Description: A cluster, and an unrelated resource whose failure cancels its creation.
+
+Resources:
+  Cluster:
+    Type: Custom::AWSCDK-EKS-Cluster
+    Properties:
+      ServiceToken: !ImportValue eks-cfn-ClusterServiceToken
+      AssumeRoleArn: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/eks-admin
+      Config:
+        name: orders
+        version: "1.34"
+        roleArn: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/eks-control-plane
+        resourcesVpcConfig:
+          subnetIds: [subnet-0a1b2c3d4e5f60001, subnet-0a1b2c3d4e5f60002]
+
+  Queue:
+    Type: AWS::SQS::Queue
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
