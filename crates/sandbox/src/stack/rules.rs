@@ -5,9 +5,8 @@ use uuid::Uuid;
 
 use super::state::{Place, Record};
 
-/// The size at which requests have been seen to fail. Lambda has since raised its own limit, but
-/// whether CloudFormation passes more is not known.
-const PAYLOAD_LIMIT: usize = 262_144;
+/// Lambda's limit for an asynchronous invocation, which is how CloudFormation delivers a request.
+const PAYLOAD_LIMIT: usize = 1 << 20;
 
 /// Why a resource cannot be given these properties, if it cannot.
 pub(super) fn refusal(
