@@ -1,0 +1,113 @@
+//! Where a chart comes from.
+
+use eks_cfn_kubernetes::s3::Location;
+use eks_cfn_provider::property::{Parsed, Property};
+use url::Url;
+
+const OCI: &str = "oci://";
+
+/// The meaning of `Chart`, `Repository`, `Version` and `ChartAssetURL`.
+pub enum Source {
+    /// A zip of the chart's folder.
+    Asset(Location),
+    /// A chart in an OCI registry. `host` includes any port.
+    Registry { reference: String, host: String, version: Option<String> },
+    /// A chart in an HTTP repository, whose address may hold a login.
+    Repository { url: Url, chart: String, version: Option<String> },
+    /// The address of a packaged chart, or a path in one of the function's layers.
+    Direct { chart: String, version: Option<String> },
+}
+
+impl Source {
+    pub fn parse(root: &Property<'_>) -> Parsed<Self> {
+        let (chart, repository, version) =
+            (root.get("Chart"), root.get("Repository"), root.get("Version"));
+        if let Some(location) = Location::parse(&root.get("ChartAssetURL"))? {
+            for other in [&chart, &repository, &version] {
+                if other.text()?.is_some() {
+                    return Err(
+                        other.problem("cannot be combined with ChartAssetURL. Remove one of them.")
+                    );
+                }
+            }
+            return Ok(Self::Asset(location));
+        }
+        let version = version.text()?;
+        // An OCI Repository already ends in the chart's name, so stock ignores Chart beside it.
+        for property in [&repository, &chart] {
+            if let Some(reference) = property.text()?.filter(|text| text.starts_with(OCI)) {
+                let reference = reference.trim_end_matches('/').to_owned();
+                let host = registry_host(&reference).ok_or_else(|| {
+                    property.problem("must have the form oci://host/path/chart. A login belongs in RepositoryCredentialsArn.")
+                })?;
+                return Ok(Self::Registry { reference, host, version });
+            }
+        }
+        let name = chart.text()?.ok_or_else(|| {
+            chart.problem("is required, unless ChartAssetURL or an oci:// Repository is set.")
+        })?;
+        match repository.text()? {
+            Some(address) => match Url::parse(&address) {
+                Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(Self::Repository { url, chart: name, version }),
+                _ => Err(repository.problem("must be an address that begins with https://, http:// or oci://.")),
+            },
+            None if Url::parse(&name).is_ok_and(|url| has_login(&url)) => Err(chart.problem(
+                "holds a login, which would show on helm's command line. Use Repository and RepositoryCredentialsArn.",
+            )),
+            None => Ok(Self::Direct { chart: name, version }),
+        }
+    }
+
+    pub fn version(&self) -> Option<&str> {
+        match self {
+            Self::Asset(_) => None,
+            Self::Registry { version, .. }
+            | Self::Repository { version, .. }
+            | Self::Direct { version, .. } => version.as_deref(),
+        }
+    }
+}
+
+/// Whether `url` has a user name or a password in it.
+pub fn has_login(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
+fn registry_host(reference: &str) -> Option<String> {
+    let (host, _) = reference.strip_prefix(OCI)?.split_once('/')?;
+    (!host.is_empty() && !host.contains('@')).then(|| host.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn parse(properties: Value) -> Parsed<Source> {
+        Source::parse(&Property::root(&properties))
+    }
+
+    #[test]
+    fn an_oci_reference_may_stand_in_either_property() {
+        let address = "oci://example.com:5000/charts/web";
+        for properties in [
+            json!({"Chart": address}),
+            json!({"Repository": address}),
+            json!({"Repository": address, "Chart": "x"}),
+        ] {
+            let Ok(Source::Registry { reference, host, .. }) = parse(properties) else {
+                panic!("not a registry")
+            };
+            assert_eq!((reference.as_str(), host.as_str()), (address, "example.com:5000"));
+        }
+    }
+
+    #[test]
+    fn an_asset_excludes_a_version() {
+        let problem = parse(json!({"ChartAssetURL": "s3://bucket/chart.zip", "Version": "1.0.0"}))
+            .err()
+            .unwrap();
+        assert_eq!(problem.path, "Version");
+    }
+}
