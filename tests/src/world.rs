@@ -1,13 +1,15 @@
 //! One test's sandbox, without the `await`s.
 
 use std::ops::Deref;
+use std::thread;
+use std::time::Duration;
 
 use eks_cfn_sandbox::{
     CLUSTER_IS_COMPLETE, CLUSTER_ON_EVENT, KUBECTL_HANDLER, Mode, Options, Provider, Sandbox, event,
 };
 use serde_json::{Value, json};
 
-use crate::{PATIENCE, Reply, Resource, binaries, binary, block_on};
+use crate::{PATIENCE, Reply, Resource, binaries, binary, block_on, eventually};
 
 /// The sandbox's defaults, with the three built handlers.
 pub fn options() -> Options {
@@ -66,6 +68,32 @@ impl World {
             .expect("the sandbox should deliver the event");
         let calls = self.aws().calls().into_iter().skip(earlier).collect();
         Reply::new(event, mode, outcome, calls)
+    }
+
+    /// Sends a request that cannot finish yet, and calls `then` once it has been seen polling EKS.
+    pub fn while_waiting(
+        &self,
+        request: impl FnOnce() -> Reply + Send,
+        then: impl FnOnce(),
+    ) -> Reply {
+        let calls = || self.aws().calls_of("eks:*").len();
+        let enough = calls() + 8;
+        thread::scope(|scope| {
+            let open = scope.spawn(request);
+            eventually("the handler polled", || open.is_finished() || calls() >= enough);
+            let waited = !open.is_finished();
+            then();
+            let reply = open.join().expect("the request should be sent");
+            assert!(waited, "expected the handler to wait\n{reply}");
+            reply
+        })
+    }
+
+    /// Changes a function's timeout and warms it, so that starting takes none of a short one.
+    pub fn set_timeout(&self, name: &str, seconds: u64) {
+        let function = self.lambda().function(name).expect("the function should exist");
+        self.lambda().register(function.timeout(Duration::from_secs(seconds)));
+        block_on(self.lambda().invoke(name, json!({}))).expect("the function should start");
     }
 
     /// Makes an ACTIVE cluster behind the handlers' backs, and returns its description.

@@ -1,0 +1,12 @@
+//! `Custom::AWSCDK-EKS-Cluster` and `Custom::EKS-ClusterAttributes`.
+
+mod attributes;
+mod creating;
+mod deleting;
+mod encryption;
+mod one_way;
+mod property;
+mod replacement;
+mod settings;
+pub mod setup;
+mod waiting;

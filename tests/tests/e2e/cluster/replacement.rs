@@ -1,0 +1,145 @@
+//! A new cluster, only when EKS leaves no choice.
+
+use eks_cfn_sandbox::aws::{Fault, Times, Transition};
+use eks_cfn_tests::role;
+use serde_json::json;
+
+use super::setup::{Change, Grant, everywhere};
+
+#[test]
+fn an_unnamed_cluster_is_replaced_and_its_predecessor_stays_until_the_clean_up() {
+    for patch in [
+        json!({"roleArn": role("other")}),
+        json!({"kubernetesNetworkConfig": {"serviceIpv4Cidr": "172.20.0.0/16"}}),
+        json!({"kubernetesNetworkConfig": {"ipFamily": "ipv6"}}),
+    ] {
+        everywhere(|setup| {
+            let mut cluster = setup.created(json!({"name": null}));
+            let mut predecessor = cluster.clone();
+            let reply = cluster.change(patch.clone()).succeeds();
+            assert_eq!(reply.operations(), ["CreateCluster"]);
+            setup.assert_attributes(&reply, &cluster.id);
+
+            cluster.repeat().succeeds().has_id(reply.physical_id());
+            assert_eq!(setup.aws().clusters().len(), 2);
+            predecessor.delete().succeeds();
+            assert_eq!(setup.aws().clusters(), [cluster.id]);
+        });
+    }
+}
+
+#[test]
+fn after_a_replacement_is_rolled_back_the_attributes_are_those_of_the_surviving_cluster() {
+    everywhere(|setup| {
+        let mut original = setup.created(json!({"name": null}));
+        let properties =
+            |name: &str| json!({"ClusterName": name, "AssumeRoleArn": role("creation")});
+        let mut lookup = setup.resource(
+            "Lookup",
+            "Custom::EKS-ClusterAttributes",
+            properties(&original.id),
+            setup.mode,
+        );
+        let lookup_id = lookup.create().succeeds().physical_id().to_owned();
+
+        let mut successor = original.clone();
+        successor.change(json!({"roleArn": role("other")})).succeeds();
+        let followed = lookup.update(properties(&successor.id)).succeeds().has_id(&lookup_id);
+        setup.assert_attributes(&followed, &successor.id);
+
+        // CloudFormation reverses the lookup, but tells the cluster only to delete the successor.
+        let returned = setup.roll_back(&mut lookup).succeeds().has_id(&lookup_id);
+        successor.delete().succeeds();
+        setup.assert_attributes(&returned, &original.id);
+
+        let refreshed = original.edit(|properties| properties["AttributesRevision"] = "6".into());
+        setup.assert_attributes(&refreshed.succeeds().changed_nothing(), &original.id);
+        assert_eq!(setup.aws().clusters(), [original.id]);
+    });
+}
+
+#[test]
+fn a_named_cluster_cannot_be_replaced_and_its_rollback_makes_no_call() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({}));
+        let refused = cluster.change(json!({"roleArn": role("other")}));
+        refused.fails(&["roleArn", "demo", "name"]).changed_nothing().has_id("demo");
+        setup.roll_back(&mut cluster).succeeds().changed_nothing().has_id("demo");
+    });
+}
+
+#[test]
+fn stating_what_the_live_cluster_already_has_replaces_nothing() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({"name": null}));
+        let id = cluster.id.clone();
+        let cidr = json!({"kubernetesNetworkConfig": {"serviceIpv4Cidr": "10.100.0.0/16"}});
+        for patch in [cidr, json!({"name": id})] {
+            cluster.change(patch).succeeds().changed_only_tags().has_id(&id);
+            setup.roll_back(&mut cluster).succeeds().changed_only_tags().has_id(&id);
+        }
+    });
+}
+
+#[test]
+fn a_refused_naming_is_rolled_back_without_making_an_empty_cluster() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({"name": null}));
+        let id = cluster.id.clone();
+        let full = Fault::error(400, "ResourceLimitExceededException", "Too many clusters");
+        setup.aws().inject("eks:CreateCluster", Times::Always, full);
+        setup.narrow_role_to(Some("demo"));
+        cluster.change(json!({"name": "demo"})).fails(&["Too many clusters"]).has_id(&id);
+
+        setup.aws().clear_faults();
+        setup.narrow_role_to(None);
+        setup.roll_back(&mut cluster).succeeds().changed_nothing().has_id(&id);
+        assert_eq!(setup.aws().clusters(), [id]);
+    });
+}
+
+#[test]
+fn a_rename_onto_someone_elses_cluster_keeps_the_old_id() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({}));
+        let theirs = setup.seed_cluster("taken");
+        setup.narrow_role_to(Some("taken"));
+        cluster.change(json!({"name": "taken"})).fails(&["taken", "already exists"]).has_id("demo");
+        setup.narrow_role_to(Some("demo"));
+        setup.roll_back(&mut cluster).succeeds().changed_nothing().has_id("demo");
+        assert_eq!(setup.aws().cluster("taken"), Some(theirs));
+    });
+}
+
+#[test]
+fn a_rename_works_although_the_role_can_no_longer_see_the_old_cluster() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({}));
+        let mut predecessor = cluster.clone();
+        setup.narrow_role_to(Some("renamed"));
+        let reply = cluster.change(json!({"name": "renamed"})).succeeds().has_id("renamed");
+        setup.assert_attributes(&reply, "renamed");
+
+        let clean_up = predecessor.delete();
+        if setup.grant == Grant::Stock {
+            clean_up.fails(&["eks:DeleteCluster", "demo"]);
+            assert_eq!(setup.aws().clusters(), ["demo", "renamed"]);
+        } else {
+            clean_up.succeeds();
+            assert_eq!(setup.aws().clusters(), ["renamed"]);
+        }
+    });
+}
+
+#[test]
+fn a_successor_that_fails_to_start_is_reported_so_that_it_gets_deleted() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({"name": null}));
+        let original = cluster.id.clone();
+        setup.aws().fail_next(Transition::CreateCluster);
+        cluster.change(json!({"roleArn": role("other")})).fails(&["could not be started"]);
+        assert_ne!(cluster.id, original);
+        cluster.delete().succeeds();
+        assert_eq!(setup.aws().clusters(), [original]);
+    });
+}

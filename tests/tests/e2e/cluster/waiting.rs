@@ -1,0 +1,81 @@
+//! Trouble that passes.
+
+use eks_cfn_sandbox::aws::{Fault, Times};
+use eks_cfn_tests::Mode;
+use serde_json::json;
+
+use super::setup::{Change, Grant, Setup, all, everywhere, logging, logs};
+
+#[test]
+fn throttling_outages_and_lost_replies_are_waited_out_on_every_call() {
+    everywhere(|setup| {
+        let operations = [
+            "CreateCluster",
+            "DescribeCluster",
+            "UpdateClusterConfig",
+            "UpdateClusterVersion",
+            "DescribeUpdate",
+            "TagResource",
+            "DeleteCluster",
+        ];
+        for operation in operations {
+            for fault in [Fault::throttled(), Fault::unavailable(), Fault::LoseReply] {
+                setup.aws().inject(&format!("eks:{operation}"), Times::Next(1), fault);
+            }
+        }
+        let mut cluster = setup.created(json!({}));
+        let wanted = all([logs(&["api"]), json!({"version": "1.33"})]);
+        cluster.change(wanted.clone()).succeeds();
+        setup.assert_live(&wanted);
+        assert_eq!(setup.aws().updates("demo").len(), 2);
+        cluster.delete().succeeds();
+        assert!(setup.aws().clusters().is_empty());
+    });
+}
+
+#[test]
+fn a_role_that_iam_has_only_just_made_is_waited_for() {
+    everywhere(|setup| {
+        setup.aws().inject("eks:CreateCluster", Times::Next(2), Fault::role_not_propagated());
+        setup.cluster(json!({})).create().succeeds();
+    });
+}
+
+#[test]
+fn a_role_that_never_works_fails_with_ekss_own_words() {
+    everywhere(|setup| {
+        setup.aws().inject("eks:CreateCluster", Times::Always, Fault::role_not_propagated());
+        let mut cluster = setup.cluster(json!({}));
+        cluster.create().fails(&["Role could not be assumed"]);
+        cluster.delete().succeeds();
+    });
+}
+
+#[test]
+fn an_update_and_a_delete_wait_for_ekss_own_maintenance() {
+    everywhere(|setup| {
+        let maintenance = |under_way: bool| setup.aws().set_maintenance("demo", under_way).unwrap();
+        let mut cluster = setup.created(json!({}));
+        maintenance(true);
+        setup.while_waiting(|| cluster.change(logging(&["api"])), || maintenance(false)).succeeds();
+        setup.assert_live(&logs(&["api"]));
+
+        maintenance(true);
+        setup.while_waiting(|| cluster.delete(), || maintenance(false)).succeeds();
+        assert!(setup.aws().clusters().is_empty());
+    });
+}
+
+#[test]
+fn when_time_runs_out_the_reason_says_which_steps_are_done() {
+    let setup = Setup::new(Mode::Direct, Grant::Stock);
+    let mut cluster = setup.created(json!({}));
+    setup.aws().inject("eks:UpdateClusterVersion", Times::Always, Fault::maintenance());
+    let mut properties =
+        setup.cluster(all([logging(&["api"]), json!({"version": "1.33"})])).properties();
+    properties["ServiceTimeout"] = "6".into();
+    cluster.update(properties).fails(&["time ran out", "done", "logging", "1.33"]).has_id("demo");
+
+    setup.roll_back(&mut cluster).succeeds();
+    setup.assert_live(&all([logs(&[]), json!({"version": "1.32"})]));
+}
