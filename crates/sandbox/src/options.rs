@@ -33,6 +33,8 @@ pub struct Options {
     pub retry_delay: Duration,
     /// How long to wait for a response to an event that sets no `ServiceTimeout`.
     pub service_timeout: Duration,
+    /// How long a handler that has answered gets to return, so that its log is whole and it is warm.
+    pub wind_down: Duration,
     /// The helm that `EKS_CFN_HELM` names, fetched at the first chart event.
     pub helm: Option<Tool>,
     /// One control plane to stand behind every cluster, instead of a new one for each.
@@ -49,6 +51,7 @@ impl Default for Options {
             poll: Duration::from_millis(20),
             retry_delay: Duration::from_millis(50),
             service_timeout: Duration::from_secs(3600),
+            wind_down: Duration::from_secs(5),
             helm: Some(Tool::Helm3),
             control_plane: None,
         }

@@ -17,8 +17,6 @@ use crate::{CLUSTER_IS_COMPLETE, CLUSTER_ON_EVENT, KUBECTL_HANDLER, Options, Out
 /// The function that `ServiceToken` names in framework mode. The sandbox itself plays its part.
 const FRAMEWORK: &str = "provider-framework";
 const HELM_CHART: &str = "Custom::AWSCDK-EKS-HelmChart";
-/// How long a handler that has answered gets to return, so that its log is whole and it is warm.
-const WIND_DOWN: Duration = Duration::from_secs(5);
 
 /// How a request reaches its handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +108,11 @@ impl Sandbox {
         Ok(endpoint)
     }
 
+    /// The Kubernetes endpoints of all simulated clusters. No control plane is started for them.
+    pub fn endpoints(&self) -> Vec<Arc<Endpoint>> {
+        self.aws.clusters().iter().filter_map(|name| self.clusters.find(name)).collect()
+    }
+
     /// Sends an event to the provider of its resource type, and waits for the response.
     ///
     /// An error means that the sandbox could not do its part. A handler's failure or silence is
@@ -159,7 +162,7 @@ impl Sandbox {
         let elapsed = started.elapsed();
 
         if response.is_some() && mode == Mode::Direct {
-            let _ = timeout(WIND_DOWN, self.lambda.settled(request_id)).await;
+            let _ = timeout(self.options.wind_down, self.lambda.settled(request_id)).await;
         }
         let invocations = self.lambda.invocations_about(request_id, earlier_invocations);
         Ok(Outcome { response, elapsed, invocations })

@@ -44,9 +44,21 @@ struct State {
     idle: Vec<Arc<Instance>>,
     busy: Vec<Arc<Instance>>,
     history: Vec<Invocation>,
+    interceptor: Option<Interceptor>,
     /// Gone once the host has shut down.
     scratch: Option<Scratch>,
 }
+
+/// How an invocation comes to run twice. Its caller gets the second result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duplicate {
+    /// Both run at once, each in a process of its own.
+    Alongside,
+    /// The second starts when the first has ended.
+    Afterwards,
+}
+
+type Interceptor = Arc<dyn Fn(&str, &Value) -> Option<Duplicate> + Send + Sync>;
 
 /// An accepted invocation, which counts as pending for as long as this lives.
 struct Ticket {
@@ -119,7 +131,7 @@ impl Lambda {
     /// Invokes a function and waits for it. It runs to its end even if the caller stops waiting.
     pub async fn invoke(&self, name: &str, payload: Value) -> Result<Invocation> {
         let ticket = self.accept(name, payload)?;
-        tokio::spawn(async move { ticket.lambda.attempt(&ticket).await }).await?
+        tokio::spawn(async move { ticket.lambda.deliver(&ticket).await }).await?
     }
 
     /// Queues an invocation. One that fails, times out or is killed is tried twice more.
@@ -128,7 +140,7 @@ impl Lambda {
         let delay = self.0.retry_delay;
         tokio::spawn(async move {
             for pause in [Some(delay), Some(delay * 2), None] {
-                let attempt = ticket.lambda.attempt(&ticket).await;
+                let attempt = ticket.lambda.deliver(&ticket).await;
                 let failed = attempt.is_ok_and(|invocation| invocation.result.is_err());
                 match pause {
                     Some(pause) if failed => tokio::time::sleep(pause).await,
@@ -149,6 +161,20 @@ impl Lambda {
                 return;
             }
         }
+    }
+
+    /// Shows `hook` the function and payload of every invocation, which it may have run twice.
+    pub fn intercept(
+        &self,
+        hook: impl Fn(&str, &Value) -> Option<Duplicate> + Send + Sync + 'static,
+    ) {
+        let hook: Interceptor = Arc::new(hook);
+        lock(&self.0.state).interceptor = Some(hook);
+    }
+
+    /// Drops the interceptor.
+    pub fn clear_faults(&self) {
+        lock(&self.0.state).interceptor = None;
     }
 
     /// Kills every process of a function, with their children. Returns how many were busy.
@@ -227,6 +253,22 @@ impl Lambda {
         let text: Arc<str> = payload.to_string().into();
         self.0.pending.send_modify(|pending| drop(pending.insert(serial, Arc::clone(&text))));
         Ok(Ticket { lambda: self.clone(), serial, function: name.into(), payload, text })
+    }
+
+    async fn deliver(&self, ticket: &Ticket) -> Result<Invocation> {
+        let interceptor = lock(&self.0.state).interceptor.clone();
+        let duplicate = interceptor.and_then(|hook| hook(&ticket.function, &ticket.payload));
+        match duplicate {
+            None => self.attempt(ticket).await,
+            Some(Duplicate::Alongside) => {
+                let (first, second) = tokio::join!(self.attempt(ticket), self.attempt(ticket));
+                first.and(second)
+            }
+            Some(Duplicate::Afterwards) => {
+                self.attempt(ticket).await?;
+                self.attempt(ticket).await
+            }
+        }
     }
 
     async fn attempt(&self, ticket: &Ticket) -> Result<Invocation> {
