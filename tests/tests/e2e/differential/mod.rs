@@ -1,0 +1,5 @@
+//! The same events through CDK's own handler and ours. Its end state is the judge.
+
+mod departures;
+mod manifests;
+mod samples;

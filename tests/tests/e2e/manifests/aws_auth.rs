@@ -1,0 +1,100 @@
+//! `aws-auth`, which EKS and other stacks write to as well.
+
+use eks_cfn_tests::{Kube, role};
+use serde_json::{Value, json};
+
+use super::support::*;
+
+fn aws_auth(map_roles: &str) -> Value {
+    let map = config_map("aws-auth", json!({"mapRoles": map_roles}));
+    set(map, "/metadata/namespace", json!("kube-system"))
+}
+
+/// The ConfigMap as CDK declares it, with each role in one group.
+fn mapping(roles: &[(&str, &str)]) -> [Value; 1] {
+    let entries =
+        roles.iter().map(|(name, group)| json!({"rolearn": role(name), "groups": [group]}));
+    [aws_auth(&entries.collect::<Value>().to_string())]
+}
+
+/// A cluster in which EKS has mapped a node group, in YAML.
+fn with_nodes() -> Kube {
+    let kube = Kube::new();
+    let nodes = aws_auth(&format!("- rolearn: {}\n  groups:\n  - system:nodes\n", role("nodes")));
+    kube.delete(&path_of(&nodes));
+    kube.plant(&nodes);
+    kube
+}
+
+fn map_roles(kube: &Kube) -> String {
+    text(&kube.live(&aws_auth(""))["data"]["mapRoles"]).to_owned()
+}
+
+/// The names of the mapped roles, in order.
+fn mapped(kube: &Kube) -> Vec<String> {
+    let name = |rest: &str| rest.chars().take_while(char::is_ascii_lowercase).collect::<String>();
+    let mut names: Vec<String> = map_roles(kube).split(":role/").skip(1).map(name).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn entries_come_and_go_with_the_template_and_those_of_others_stay() {
+    let (_names, kube) = (fixed_names(), with_nodes());
+    kube.stack_is(DEPLOYING);
+    let first = mapping(&[("admin", "viewers"), ("intern", "viewers")]);
+    let mut auth = kube.manifest("Auth", &first).with("Overwrite", "true");
+    auth.create().succeeds_quietly();
+    assert_eq!(mapped(&kube), ["admin", "intern", "nodes"]);
+
+    let mut entries: Vec<Value> = serde_json::from_str(&map_roles(&kube)).expect("a JSON list");
+    entries.push(json!({"rolearn": role("fargate"), "groups": ["system:node-proxier"]}));
+    kube.patch(&path_of(&first[0]), &json!({"data": {"mapRoles": json!(entries).to_string()}}));
+    kube.declare(&mut auth, &mapping(&[("admin", "editors")])).succeeds_quietly();
+    assert_eq!(mapped(&kube), ["admin", "fargate", "nodes"]);
+    assert!(map_roles(&kube).contains("editors") && !map_roles(&kube).contains("viewers"));
+
+    auth.delete().succeeds();
+    auth.repeat().succeeds();
+    assert_eq!(mapped(&kube), ["fargate", "nodes"]);
+    assert!(map_roles(&kube).contains("system:nodes"));
+}
+
+#[test]
+fn an_entry_that_two_resources_declare_goes_with_the_second() {
+    let (_names, kube) = (fixed_names(), with_nodes());
+    kube.stack_is(CLEANING_UP);
+    let [mut old, mut new] = [("Old", "former"), ("New", "latter")].map(|(id, own)| {
+        kube.manifest(id, &mapping(&[("admin", "a"), (own, "b")])).with("Overwrite", "true")
+    });
+    old.create().succeeds();
+    new.create().succeeds();
+    old.delete().succeeds();
+    assert_eq!(mapped(&kube), ["admin", "latter", "nodes"]);
+    new.delete().succeeds();
+    assert_eq!(mapped(&kube), ["nodes"]);
+}
+
+#[test]
+fn a_rollback_leaves_an_entry_that_was_there_first() {
+    let (_names, kube) = (fixed_names(), with_nodes());
+    let declared = mapping(&[("admin", "a"), ("nodes", "system:nodes")]);
+    let mut auth = kube.manifest("Auth", &declared).with("Overwrite", "true");
+    auth.create().succeeds();
+    kube.stack_is(CLEANING_UP_ROLLBACK);
+    auth.delete().succeeds();
+    auth.repeat().succeeds();
+    assert_eq!(mapped(&kube), ["nodes"]);
+}
+
+#[test]
+fn rolling_back_an_update_leaves_an_entry_that_was_there_first() {
+    let (_names, kube) = (fixed_names(), with_nodes());
+    let mut auth = kube.manifest("Auth", &mapping(&[("admin", "a")])).with("Overwrite", "true");
+    auth.create().succeeds();
+    let more = mapping(&[("admin", "a"), ("intern", "b"), ("nodes", "system:nodes")]);
+    kube.declare(&mut auth, &more).succeeds();
+    kube.stack_is(ROLLING_BACK);
+    auth.reverse().succeeds();
+    assert_eq!(mapped(&kube), ["admin", "nodes"]);
+}

@@ -1,0 +1,14 @@
+//! `KubernetesResource`, on a real API server.
+
+mod aws_auth;
+mod claims;
+mod content;
+mod faults;
+mod files;
+mod order;
+mod prune;
+mod removal;
+pub(crate) mod samples;
+mod secrets;
+pub(crate) mod support;
+mod wait;
