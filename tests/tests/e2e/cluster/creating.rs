@@ -1,9 +1,9 @@
 //! Create, and its rollback.
 
 use eks_cfn_sandbox::aws::{Fault, Times, Transition};
-use eks_cfn_sandbox::event::stringify;
+use eks_cfn_sandbox::event::{self, stringify};
 use eks_cfn_sandbox::{CLUSTER_ON_EVENT, CREATE_FAILED};
-use eks_cfn_tests::{MODES, World, each, role, sample, samples};
+use eks_cfn_tests::{ACCOUNT, MODES, REGION, World, each, role, sample, samples};
 use serde_json::{Value, json};
 
 use super::setup::{Change, covers, everywhere, logs};
@@ -116,7 +116,7 @@ fn a_name_that_someone_else_has_taken_fails_and_the_rollback_spares_their_cluste
 fn a_cluster_of_another_stack_is_not_taken_for_a_repeated_create() {
     everywhere(|setup| {
         setup.created(json!({}));
-        let other_stack = setup.stack_id.replace("/Stack/", "/Other/");
+        let other_stack = event::stack_id(REGION, ACCOUNT, "Other");
         let mut rival = setup.cluster(json!({})).in_stack(&other_stack);
         rival.create().fails(&["demo", "already exists"]);
         rival.delete().succeeds().changed_nothing();

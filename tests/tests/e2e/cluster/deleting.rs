@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use eks_cfn_sandbox::aws::Policy;
-use eks_cfn_tests::role;
+use eks_cfn_sandbox::event;
+use eks_cfn_tests::{ACCOUNT, REGION, role};
 use serde_json::json;
 
 use super::setup::{Change, Grant, everywhere, granted};
@@ -58,7 +59,7 @@ fn an_invented_id_deletes_nothing_that_the_cancelled_create_did_not_make() {
         setup.delete_as_cancelled(&cluster).succeeds().changed_nothing();
         setup.aws().remove_cluster("demo").unwrap();
 
-        let other_stack = setup.stack_id.replace("/Stack/", "/Other/");
+        let other_stack = event::stack_id(REGION, ACCOUNT, "Other");
         cluster.clone().in_stack(&other_stack).create().succeeds();
         setup.delete_as_cancelled(&cluster).succeeds().changed_nothing();
     });
@@ -88,7 +89,7 @@ fn a_name_that_another_stack_has_since_taken_is_not_deleted() {
     everywhere(|setup| {
         let mut ours = setup.created(json!({}));
         setup.aws().remove_cluster("demo").unwrap();
-        let other_stack = setup.stack_id.replace("/Stack/", "/Other/");
+        let other_stack = event::stack_id(REGION, ACCOUNT, "Other");
         setup.cluster(json!({})).in_stack(&other_stack).create().succeeds();
         ours.delete().succeeds().changed_nothing();
     });

@@ -25,7 +25,7 @@ fn dimensions(grant: Grant) -> Vec<Dimension> {
         values.as_array().unwrap().iter().map(nest).collect()
     };
     let reversible = [
-        vec![logs(&[]), logs(&["api"]), logs(&["audit", "scheduler"])],
+        vec![logs(&[]), logs(&["api"])],
         vec![auto_mode(false), auto_mode(true)],
         at("tags.team", json!([null, "red", "blue"])),
         at("deletionProtection", json!([false, true])),

@@ -4,7 +4,7 @@ use eks_cfn_sandbox::aws::Transition;
 use eks_cfn_tests::role;
 use serde_json::{Value, json};
 
-use super::setup::{Change, all, authenticating, everywhere, logging, logs};
+use super::setup::{Change, Grant, all, authenticating, everywhere, logging, logs};
 
 /// Each setting that can go both ways: a value, and what EKS has when it is not stated.
 fn reversible() -> Vec<(Value, Value)> {
@@ -177,6 +177,22 @@ fn invalid_properties_fail_their_update_but_never_its_rollback() {
             cluster.change(patch).fails(&[path]).changed_only_tags().has_id("demo");
             let reply = setup.roll_back(&mut cluster).succeeds().changed_only_tags();
             setup.assert_attributes(&reply.has_id("demo"), "demo");
+        }
+    });
+}
+
+#[test]
+fn the_update_of_a_vanished_cluster_fails_and_its_rollback_has_a_way_out() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({}));
+        setup.aws().remove_cluster("demo").unwrap();
+        cluster.change(logging(&["api"])).fails(&["demo"]).changed_nothing().has_id("demo");
+        let reversed = setup.roll_back(&mut cluster).changed_nothing();
+        // With no cluster to hold a tag, only the stack's status tells a rollback from an Update.
+        if setup.grant == Grant::Extra {
+            reversed.warns(&["demo"]);
+        } else {
+            reversed.fails(&["continue-update-rollback"]);
         }
     });
 }

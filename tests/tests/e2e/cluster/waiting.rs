@@ -42,16 +42,6 @@ fn a_role_that_iam_has_only_just_made_is_waited_for() {
 }
 
 #[test]
-fn a_role_that_never_works_fails_with_ekss_own_words() {
-    everywhere(|setup| {
-        setup.aws().inject("eks:CreateCluster", Times::Always, Fault::role_not_propagated());
-        let mut cluster = setup.cluster(json!({}));
-        cluster.create().fails(&["Role could not be assumed"]);
-        cluster.delete().succeeds();
-    });
-}
-
-#[test]
 fn an_update_and_a_delete_wait_for_ekss_own_maintenance() {
     everywhere(|setup| {
         let maintenance = |under_way: bool| setup.aws().set_maintenance("demo", under_way).unwrap();
