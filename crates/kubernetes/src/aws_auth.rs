@@ -3,9 +3,10 @@
 //! EKS adds the roles of node groups and Fargate profiles to the same lists that a template
 //! declares. Writing a list whole would lock those nodes out of the cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Map, Value};
+use eks_cfn_provider::text::digest;
+use serde_json::{Map, Value, json};
 
 use crate::document::yaml::{self, Scalars};
 
@@ -61,6 +62,30 @@ pub fn is_empty(data: &Map<String, Value>) -> bool {
         LISTS.iter().any(|(list, _)| *list == key.as_str())
             && entries(Some(text)).is_ok_and(|entries| entries.is_empty())
     })
+}
+
+/// A short name for each entry of a ConfigMap, and for each key that is not a list. Claims store these.
+pub fn entry_names(config_map: &Value) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    select(config_map, |name| names.insert(name.to_owned()));
+    names
+}
+
+/// A ConfigMap with only those entries whose names are `wanted`.
+pub fn select(config_map: &Value, mut wanted: impl FnMut(&str) -> bool) -> Value {
+    let mut selected = Map::new();
+    for (key, text) in data(Some(config_map)).unwrap_or_default() {
+        match LISTS.into_iter().find(|(list, _)| *list == key) {
+            Some((_, id_field)) => {
+                let mut kept = entries(Some(&text)).unwrap_or_default();
+                kept.retain(|entry| wanted(&digest(&format!("{key} {}", id(entry, id_field)), 10)));
+                selected.insert(key, Value::Array(kept).to_string().into());
+            }
+            None if wanted(&digest(&key, 10)) => drop(selected.insert(key, text)),
+            None => {}
+        }
+    }
+    json!({"data": selected})
 }
 
 fn data(config_map: Option<&Value>) -> Option<Map<String, Value>> {

@@ -49,6 +49,9 @@ impl Policy {
     /// a cancelled Create's cluster, deleting a renamed cluster's predecessor and tagging a profile.
     pub fn with_extra_permissions(self) -> Self {
         let anywhere = [
+            "eks:DeleteFargateProfile",
+            "eks:DescribeFargateProfile",
+            "eks:ListFargateProfiles",
             "eks:AssociateEncryptionConfig",
             "eks:DeleteCluster",
             "eks:DescribeCluster",

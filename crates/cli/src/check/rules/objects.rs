@@ -177,7 +177,7 @@ fn missing_namespaces(changes: &[Change<'_>], after: &Holders<'_>) -> Vec<Findin
 
 fn listed(objects: &[&Object]) -> String {
     let mut names = Vec::new();
-    for Object { kind, namespace, name, .. } in objects.iter().take(NAMED).copied() {
+    for Object { kind, namespace, name, .. } in objects.iter().take(NAMED) {
         names.push(match namespace.as_str() {
             "default" => format!("{kind} {name}"),
             _ => format!("{kind} {namespace}/{name}"),

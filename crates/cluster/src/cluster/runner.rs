@@ -1,0 +1,342 @@
+//! Runs a plan one EKS update at a time, keeping its place in the journal tag.
+
+use aws_sdk_eks::types::{Cluster, ClusterStatus, Update, UpdateStatus};
+use eks_cfn_provider::aws::Fault;
+use eks_cfn_provider::immutability::{Group, Setting};
+use eks_cfn_provider::text::{digest, now};
+use eks_cfn_provider::{Error, Progress, Request, Result};
+
+use super::config::Config;
+use super::journal::{self, Journal};
+use super::plan::{Direction, Live, Plan, Step, left_as_it_is, plan};
+use super::settings::Meaning;
+use super::{calls, refuse_all};
+use crate::attributes;
+use crate::eks::{self, Eks};
+use crate::owner::Owner;
+use crate::state::{Updating, age};
+use crate::tags::TagChanges;
+
+/// What should happen after one look at the cluster.
+pub enum Next {
+    Answer(Progress),
+    Replace,
+    Wait,
+    /// What was seen is out of date.
+    LookAgain,
+}
+
+pub struct Runner<'a> {
+    eks: &'a Eks,
+    request: &'a Request,
+    old: &'a Config,
+    new: &'a Config,
+    /// What the cluster's tags suggest, until the stack has been asked.
+    direction: Direction,
+    /// This request's journal, once it has one. Tags can lag, so it is not read twice.
+    journal: Option<Journal>,
+    /// The update that this invocation has seen end.
+    ended: Option<String>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(
+        eks: &'a Eks,
+        request: &'a Request,
+        old: &'a Config,
+        new: &'a Config,
+        is_rollback: bool,
+    ) -> Self {
+        let direction = if is_rollback { Direction::Rollback } else { Direction::Forward };
+        Self { eks, request, old, new, direction, journal: None, ended: None }
+    }
+
+    pub async fn advance(
+        &mut self,
+        cluster: &Cluster,
+        live: &Live,
+        state: &mut Updating,
+    ) -> Result<Next> {
+        let stored = Journal::read(&live.tags);
+        let declared = stored
+            .as_ref()
+            .map(|it| it.declared.clone())
+            .or_else(|| Owner::read(&live.tags)?.declared);
+        self.journal = self
+            .journal
+            .take()
+            .or(stored.clone().filter(|stored| stored.request == self.request_digest()));
+        let reverses =
+            stored.as_ref().is_some_and(|stored| stored.is_reversed_by(self.old, self.new));
+        // Returning to what is known to be in force undoes an Update that was refused.
+        let returns = self.journal.is_none()
+            && declared == Some(self.new.declared())
+            && declared != Some(self.old.declared());
+        if reverses || returns {
+            self.direction = self.direction.max(Direction::LikelyRollback);
+        }
+
+        let plan = self.plan(live).await;
+        if let Some(latest) = self.journal.clone().or(stored.filter(|_| reverses))
+            && let Some(next) = self.follow(cluster, live, &latest, state, &plan).await?
+        {
+            return Ok(next);
+        }
+        let arn = cluster.arn().unwrap_or_default();
+        if let Err(refusal) = refuse_all(plan.refusals.iter().map(|refusal| &refusal.reason)) {
+            if declared != Some(self.old.declared()) && self.reverse_needs_a_record(live) {
+                self.record(arn, |journal, this| journal.declared = this.old.declared()).await?;
+            }
+            return Err(refusal.and("Nothing was changed."));
+        }
+        plan.warnings.iter().for_each(|warning| self.eks.cx.warn(warning));
+        if let Some(why) = &plan.replacement {
+            tracing::info!(why, "replacing the cluster");
+            return Ok(Next::Replace);
+        }
+        if state.steps.is_empty() {
+            state.steps = plan.steps.iter().map(|step| step.text.clone()).collect();
+        }
+
+        if let Err(error) = self.eks.retag(arn, &plan.tags).await {
+            self.fail_unless_rollback(error.into()).await?;
+        }
+        if let Some(step) = plan.steps.first() {
+            return self.start(arn, &live.name, step, &account(state, &plan)).await;
+        }
+        if declared != Some(self.new.declared()) && (reverses || self.reverse_needs_a_record(live))
+        {
+            self.record(arn, |_, _| {}).await?;
+        }
+        Ok(Next::Answer(attributes::answer(&live.name, cluster)))
+    }
+
+    /// What is left to do. The stack is asked for its status only if that changes the plan.
+    async fn plan(&mut self, live: &Live) -> Plan {
+        if self.plan_for(live, Direction::Forward) != self.plan_for(live, Direction::Rollback) {
+            self.ask_the_stack().await;
+        }
+        self.plan_for(live, self.direction)
+    }
+
+    fn plan_for(&self, live: &Live, direction: Direction) -> Plan {
+        let settled =
+            |group| self.journal.as_ref().is_some_and(|journal| journal.has_settled(group));
+        let mut new = self.new.clone();
+        if settled(Group::Encryption) {
+            // EKS reports the key, which may not be comparable with the alias that it has just accepted.
+            new.settings.state(Setting::EncryptionKey, Some(Meaning::Unknown));
+        }
+        let mut plan = plan(self.old, &new, live, direction);
+        plan.steps.retain(|step| !settled(step.group));
+        plan
+    }
+
+    async fn ask_the_stack(&mut self) {
+        if self.direction < Direction::Rollback
+            && let Some(rolling_back) = self.eks.cx.rolling_back().await
+        {
+            self.direction = if rolling_back { Direction::Rollback } else { Direction::Forward };
+        }
+    }
+
+    /// Whether the reverse of this Update could not be recognised from the cluster alone.
+    fn reverse_needs_a_record(&self, live: &Live) -> bool {
+        let reverse = |direction| {
+            let plan = plan(self.new, self.old, live, direction);
+            (plan.steps, plan.refusals)
+        };
+        self.direction == Direction::Forward
+            && reverse(Direction::Forward) != reverse(Direction::LikelyRollback)
+    }
+
+    /// Follows the update that `latest` names: this request's, or that of the Update being rolled back.
+    /// `None` means that it is out of the way.
+    async fn follow(
+        &mut self,
+        cluster: &Cluster,
+        live: &Live,
+        latest: &Journal,
+        state: &Updating,
+        plan: &Plan,
+    ) -> Result<Option<Next>> {
+        let Some(step) = &latest.step else { return Ok(None) };
+        let update = match &latest.update {
+            Some(id) if self.ended.as_ref() == Some(id) => return Ok(None),
+            Some(id) => self.describe(&live.name, id).await?,
+            None => None,
+        };
+        let running = match &update {
+            Some(update) => !matches!(
+                update.status(),
+                Some(UpdateStatus::Successful | UpdateStatus::Failed | UpdateStatus::Cancelled)
+            ),
+            // A kill came between the call and its record.
+            None => cluster.status() == Some(&ClusterStatus::Updating),
+        };
+        if running {
+            self.eks.cx.doing(format!(
+                "waiting for an update of cluster {} ({})",
+                live.name,
+                account(state, plan)
+            ));
+            return Ok(Some(Next::Wait));
+        }
+        let Some(update) = update else { return Ok(None) };
+        self.ended.clone_from(&latest.update);
+        let (letter, succeeded) = (
+            step.chars().next().unwrap_or_default(),
+            update.status() == Some(&UpdateStatus::Successful),
+        );
+        if !succeeded && self.journal.is_some() {
+            let errors = eks::issues(
+                update
+                    .errors()
+                    .iter()
+                    .map(|it| (it.error_code().map(|code| code.as_str()), it.error_message())),
+            );
+            let ending = update.status().map(UpdateStatus::as_str).unwrap_or_default();
+            let error = Error::new(format!(
+                "EKS update {} of cluster {} ended as {ending}. {errors}.",
+                update.id().unwrap_or_default(),
+                live.name
+            ));
+            self.fail_unless_rollback(error.and(format!("Steps {}.", account(state, plan))))
+                .await?;
+        }
+        if let Some(journal) =
+            self.journal.as_mut().filter(|_| !succeeded || !journal::climbs(letter))
+        {
+            journal.settle(letter);
+        }
+        Ok(Some(Next::LookAgain))
+    }
+
+    async fn describe(&self, name: &str, id: &str) -> Result<Option<Update>> {
+        let describe = || self.eks.client.describe_update().name(name).update_id(id).send();
+        Ok(eks::if_found(self.eks.call("eks:DescribeUpdate", describe).await)?
+            .and_then(|output| output.update))
+    }
+
+    async fn start(&mut self, arn: &str, name: &str, step: &Step, account: &str) -> Result<Next> {
+        let (cx, letter) = (&self.eks.cx, journal::letter(step.group));
+        let key = Some(format!("{letter}{}", digest(&step.text, 6)));
+        cx.doing(format!("waiting for an update of cluster {name} ({account})"));
+        match &self.journal {
+            // It succeeded, and the cluster does not show it yet.
+            Some(journal)
+                if journal.step == key && self.ended.is_some() && journal.update == self.ended =>
+            {
+                return Ok(Next::Wait);
+            }
+            Some(journal) if journal.step == key => {}
+            _ => {
+                self.record(arn, |journal, _| (journal.step, journal.update) = (key, None)).await?
+            }
+        }
+        match calls::update(self.eks, name, step, &eks::request_token(self.request, &step.text))
+            .await
+        {
+            Ok(id) => {
+                self.record(arn, |journal, _| journal.update = id).await?;
+                return Ok(Next::Wait);
+            }
+            // Another update, or EKS's own maintenance.
+            Err(error) if eks::is_in_use(&error) => {
+                cx.doing(format!(
+                    "waiting for cluster {name} to be free: {} ({account})",
+                    error.message
+                ));
+                return Ok(Next::Wait);
+            }
+            Err(error) if eks::is_no_change(&error) => {}
+            Err(error) if eks::is_propagation(&error) && self.began_lately() => {
+                return Ok(Next::Wait);
+            }
+            Err(error)
+                if error.fault == Fault::Refused && self.has_happened(name, step).await? =>
+            {
+                return Ok(Next::Wait);
+            }
+            Err(error) => {
+                self.fail_unless_rollback(Error::from(error).and(format!("Steps {account}.")))
+                    .await?
+            }
+        }
+        self.record(arn, |journal, _| {
+            journal.settle(letter);
+            journal.step = None;
+        })
+        .await?;
+        Ok(Next::LookAgain)
+    }
+
+    fn began_lately(&self) -> bool {
+        self.journal.as_ref().is_some_and(|journal| age(journal.at) < self.eks.propagation_time())
+    }
+
+    /// Whether a refused step is live after all, because a lost reply or a duplicate delivery came first.
+    async fn has_happened(&self, name: &str, step: &Step) -> Result<bool> {
+        let Some(cluster) = self.eks.cluster(name).await? else { return Ok(false) };
+        Ok(step.values.is_part_of(&super::live::settings(&cluster)))
+    }
+
+    /// A rollback goes on past anything but lost access and time.
+    async fn fail_unless_rollback(&mut self, error: Error) -> Result<()> {
+        if !error.is_no_access() && !error.is_transient() {
+            self.ask_the_stack().await;
+            if self.direction > Direction::Forward {
+                self.eks.cx.warn(error.and(left_as_it_is(self.direction)).to_string());
+                return Ok(());
+            }
+        }
+        Err(error)
+    }
+
+    /// Edits this request's journal, beginning it if need be, and stores it.
+    async fn record(&mut self, arn: &str, edit: impl FnOnce(&mut Journal, &Self)) -> Result<()> {
+        let mut journal = self.journal.take().unwrap_or_else(|| {
+            let (from, to) = if self.direction == Direction::Forward {
+                (self.old, self.new)
+            } else {
+                (self.new, self.old)
+            };
+            let (from, to, declared) =
+                (from.digest.clone(), to.digest.clone(), self.new.declared());
+            Journal {
+                request: self.request_digest(),
+                from,
+                to,
+                at: now(),
+                declared,
+                ..Journal::default()
+            }
+        });
+        edit(&mut journal, self);
+        let changes = TagChanges {
+            set: [(journal::TAG.to_owned(), journal.value())].into(),
+            remove: Vec::new(),
+        };
+        self.journal = Some(journal);
+        self.eks.retag(arn, &changes).await.map_err(|error| {
+            Error::from(error).and(format_args!(
+                "An Update keeps its place in the tag {}, so the cluster needs room for it.",
+                journal::TAG
+            ))
+        })
+    }
+
+    fn request_digest(&self) -> String {
+        digest(&self.request.request_id, 12)
+    }
+}
+
+/// Which steps are done and which are not.
+fn account(state: &Updating, plan: &Plan) -> String {
+    let left: Vec<&str> = plan.steps.iter().map(|step| step.text.as_str()).collect();
+    let done: Vec<&str> =
+        state.steps.iter().map(String::as_str).filter(|step| !left.contains(step)).collect();
+    let words =
+        |steps: Vec<&str>| if steps.is_empty() { "none".to_owned() } else { steps.join(", ") };
+    format!("done: {}; not done: {}", words(done), words(left))
+}

@@ -1,0 +1,140 @@
+//! Looks at a cluster and decides what an Update means for it.
+
+use aws_sdk_eks::types::{Cluster, ClusterStatus};
+use eks_cfn_provider::aws::Fault;
+use eks_cfn_provider::immutability::Setting;
+use eks_cfn_provider::{Answer, Context, Error, Progress, Request, Result};
+
+use super::config::Config;
+use super::plan::{self, Live};
+use super::runner::{Next, Runner};
+use super::{begin_creating, create, live};
+use crate::eks::Eks;
+use crate::state::{State, Updating};
+use crate::{attributes, owner, tags};
+
+pub async fn step(
+    request: &Request,
+    id: &str,
+    old: &Config,
+    new: &Config,
+    mut state: Updating,
+    cx: &Context,
+) -> Result<Progress> {
+    // A rename narrows stock's role to the new name, so it is decided without a look at the old cluster.
+    let outcome = match plan::rename(new, id) {
+        Some(_) => Ok(Next::Replace),
+        None => advance(request, id, old, new, &mut state, cx).await,
+    };
+    match outcome {
+        Ok(Next::Answer(progress)) => Ok(progress),
+        Ok(Next::Replace) => begin_creating(request, new, cx).await,
+        Ok(Next::Wait | Next::LookAgain) => Ok(State::Updating(state).pending(id)),
+        Err(error) if error.is_transient() => {
+            tracing::warn!(%error, "will poll again");
+            Ok(State::Updating(state).pending(id))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+async fn advance(
+    request: &Request,
+    id: &str,
+    old: &Config,
+    new: &Config,
+    state: &mut Updating,
+    cx: &Context,
+) -> Result<Next> {
+    let eks = &Eks::open(cx, &request.properties).await?;
+    // Old properties with another name were never this cluster's, so this undoes a failed rename.
+    let undoes_rename = plan::rename(old, id).is_some();
+    let mut runner = Runner::new(eks, request, old, new, undoes_rename);
+    loop {
+        let cluster = match eks.cluster(id).await {
+            Ok(Some(cluster)) if cluster.status() != Some(&ClusterStatus::Deleting) => cluster,
+            Ok(_) => {
+                return out_of_reach(
+                    cx,
+                    id,
+                    Error::no_access(format!(
+                        "The cluster {id} has been deleted outside CloudFormation."
+                    )),
+                )
+                .await;
+            }
+            Err(error) if error.fault == Fault::Denied && undoes_rename => {
+                return Ok(unread(cx, id, error.into()));
+            }
+            Err(error) => return Err(error.into()),
+        };
+        if let Some(stranger) = owner::stranger(&tags::from_sdk(cluster.tags()), request) {
+            return out_of_reach(
+                cx,
+                id,
+                Error::no_access(format!(
+                    "The cluster {id} now belongs to {stranger}, so it was left alone."
+                )),
+            )
+            .await;
+        }
+        if matches!(
+            cluster.status(),
+            Some(ClusterStatus::Creating | ClusterStatus::Pending | ClusterStatus::Failed)
+        ) {
+            if let Some(earlier) = create::predecessor(&cluster).filter(|_| new.name.is_none())
+                && let Some(earlier_cluster) = eks.cluster(&earlier).await?
+            {
+                return Ok(Next::Answer(attributes::answer(&earlier, &earlier_cluster)));
+            }
+            if cluster.status() != Some(&ClusterStatus::Failed) {
+                cx.doing(format!("waiting for cluster {id} to become ACTIVE"));
+                return Ok(Next::Wait);
+            }
+        }
+        let live = observe(eks, id, &cluster, old, new).await?;
+        match runner.advance(&cluster, &live, state).await? {
+            Next::LookAgain => {}
+            next => return Ok(next),
+        }
+    }
+}
+
+async fn observe(
+    eks: &Eks,
+    id: &str,
+    cluster: &Cluster,
+    old: &Config,
+    new: &Config,
+) -> Result<Live> {
+    let mut live = Live {
+        name: id.to_owned(),
+        settings: live::settings(cluster),
+        tags: tags::from_sdk(cluster.tags()),
+        ..Live::default()
+    };
+    let key = |config: &Config| config.settings.text(Setting::EncryptionKey);
+    if let Some(alias) = key(new).filter(|key| key.contains("alias/"))
+        && key(new) != key(old)
+        && live::encryption_key(cluster).is_some()
+    {
+        match eks.key_behind(&alias).await {
+            Ok(behind) => live.aliases.extend(behind.map(|behind| (alias, behind))),
+            Err(error) if error.fault == Fault::Transient => return Err(error.into()),
+            Err(error) if error.fault == Fault::Denied => {}
+            Err(error) => eks.cx.warn(Error::from(error).to_string()),
+        }
+    }
+    Ok(live)
+}
+
+async fn out_of_reach(cx: &Context, id: &str, error: Error) -> Result<Next> {
+    if cx.rolling_back().await == Some(true) { Ok(unread(cx, id, error)) } else { Err(error) }
+}
+
+/// Lets a rollback that has nothing to undo finish, although the cluster cannot be read.
+fn unread(cx: &Context, id: &str, error: Error) -> Next {
+    cx.warn(error.and("Nothing had to be undone, but the attributes other than Name are empty until the next Update.").to_string());
+    let data = attributes::of(&Cluster::builder().name(id).build());
+    Next::Answer(Progress::Done(Answer { physical_id: Some(id.to_owned()), data, no_echo: false }))
+}

@@ -1,0 +1,155 @@
+//! The EKS client, and what its errors mean.
+
+use std::time::Duration;
+
+use aws_sdk_eks::config::http::HttpResponse;
+use aws_sdk_eks::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_eks::primitives::DateTime;
+use aws_sdk_eks::types::Cluster;
+use eks_cfn_provider::aws::{self, AwsError, Fault, Session};
+use eks_cfn_provider::property::Property;
+use eks_cfn_provider::text::digest;
+use eks_cfn_provider::{Context, Request, Result};
+use serde_json::Value;
+
+use crate::tags::TagChanges;
+
+/// How EKS words an IAM role that has not spread yet.
+const PROPAGATION: [&str; 6] = [
+    "does not exist",
+    "Error in role params",
+    "Role could not be assumed",
+    "Amazon EKS Managed Policies",
+    "IAM role's policy must include",
+    "Misconfigured PodExecutionRole Trust Policy",
+];
+
+/// How EKS words an update that would change nothing.
+const NO_CHANGE: [&str; 3] =
+    ["No changes needed", "already at the desired configuration", "Auto Mode is not enabled"];
+
+/// EKS, as the resource's role.
+pub struct Eks {
+    pub cx: Context,
+    pub client: aws_sdk_eks::Client,
+    session: Session,
+}
+
+impl Eks {
+    /// Acts as the `AssumeRoleArn` in `properties`, if there is one.
+    pub async fn open(cx: &Context, properties: &Value) -> Result<Self> {
+        let session =
+            Session::open(cx, Property::root(properties).get("AssumeRoleArn").text()?.as_deref())
+                .await?;
+        Ok(Self { cx: cx.clone(), client: aws_sdk_eks::Client::new(session.config()), session })
+    }
+
+    /// Makes one call. A denial is retried for a moment, since the same deployment may just have granted it.
+    pub async fn call<T, E, F>(&self, action: &str, send: impl Fn() -> F) -> Result<T, AwsError>
+    where
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+    {
+        let mut propagation = self.cx.within(self.cx.polls(3)).backoff();
+        loop {
+            let error = match aws::call(&self.cx, action, &send).await {
+                Err(error) if error.fault == Fault::Denied => error,
+                result => return result,
+            };
+            if !propagation.pause().await {
+                self.session.forget(&self.cx);
+                return Err(error);
+            }
+        }
+    }
+
+    /// `None` only if EKS says that there is no such cluster.
+    pub async fn cluster(&self, name: &str) -> Result<Option<Cluster>, AwsError> {
+        let found = self
+            .call("eks:DescribeCluster", || self.client.describe_cluster().name(name).send())
+            .await;
+        Ok(if_found(found)?
+            .map(|output| output.cluster.unwrap_or_else(|| Cluster::builder().build())))
+    }
+
+    /// Removes tags before it sets any, to stay within EKS's limit.
+    pub async fn retag(&self, arn: &str, changes: &TagChanges) -> Result<(), AwsError> {
+        if !changes.remove.is_empty() {
+            let untag = self
+                .client
+                .untag_resource()
+                .resource_arn(arn)
+                .set_tag_keys(Some(changes.remove.clone()));
+            self.call("eks:UntagResource", || untag.clone().send()).await?;
+        }
+        if !changes.set.is_empty() {
+            let tag = self
+                .client
+                .tag_resource()
+                .resource_arn(arn)
+                .set_tags(Some(changes.set.clone().into_iter().collect()));
+            self.call("eks:TagResource", || tag.clone().send()).await?;
+        }
+        Ok(())
+    }
+
+    /// The ARN of the key behind `alias`. Stock's role may not ask, so a denial is not retried.
+    pub async fn key_behind(&self, alias: &str) -> Result<Option<String>, AwsError> {
+        let (kms, cx) = (aws_sdk_kms::Client::new(self.session.config()), &self.cx);
+        let key =
+            aws::call(cx, "kms:DescribeKey", || kms.describe_key().key_id(alias).send()).await?;
+        Ok(key.key_metadata.and_then(|key| key.arn))
+    }
+
+    /// How long a new IAM role is given to spread.
+    pub fn propagation_time(&self) -> Duration {
+        self.cx.polls(40).max(Duration::from_secs(15))
+    }
+}
+
+pub fn if_found<T>(result: Result<T, AwsError>) -> Result<Option<T>, AwsError> {
+    match result {
+        Err(error) if error.fault == Fault::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Whether something else is going on, or the name is taken. The Fargate calls do not model this error.
+pub fn is_in_use(error: &AwsError) -> bool {
+    error.code == "ResourceInUseException"
+}
+
+pub fn is_propagation(error: &AwsError) -> bool {
+    // Subnets and security groups "do not exist" too, and never will.
+    let is_network = error.message.contains("subnet") || error.message.contains("ecurity group");
+    error.fault == Fault::Refused
+        && !is_network
+        && PROPAGATION.iter().any(|words| error.message.contains(words))
+}
+
+pub fn is_no_change(error: &AwsError) -> bool {
+    NO_CHANGE.iter().any(|words| error.message.contains(words))
+}
+
+/// The same token whenever `request` makes the call `purpose`. EKS wants at least 33 characters.
+pub fn request_token(request: &Request, purpose: &str) -> String {
+    digest(&format!("{} {} {purpose}", request.stack_id, request.request_id), 48)
+}
+
+/// Tells one life of a name from another.
+pub fn millis(created_at: Option<&DateTime>) -> Option<i64> {
+    created_at?.to_millis().ok()
+}
+
+/// EKS's own account of a failure, from pairs of code and message.
+pub fn issues<'a>(issues: impl IntoIterator<Item = (Option<&'a str>, Option<&'a str>)>) -> String {
+    let sentence = |(code, message): (Option<&str>, Option<&str>)| {
+        format!(
+            "{}: {}",
+            code.unwrap_or("Error"),
+            message.unwrap_or("no message").trim_end_matches('.')
+        )
+    };
+    let sentences: Vec<_> = issues.into_iter().map(sentence).collect();
+    if sentences.is_empty() { "EKS gave no reason".to_owned() } else { sentences.join("; ") }
+}

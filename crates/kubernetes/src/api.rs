@@ -1,0 +1,376 @@
+//! Requests to the API server. Objects travel as JSON values, so nothing in them is lost.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use eks_cfn_provider::aws::Session;
+use eks_cfn_provider::text::{root_cause, shorten};
+use eks_cfn_provider::{Context, Error, Result, Secrets};
+use kube::core::Status;
+use reqwest::Method;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::connection::Endpoint;
+use crate::redact;
+
+/// EKS accepts a token for 15 minutes.
+const TOKEN_REFRESH: Duration = Duration::from_secs(600);
+
+/// No attempt to reach a silent server starts later than this, so that the verdict comes within 30 s.
+const LAST_ATTEMPT: Duration = Duration::from_secs(20);
+
+const JSON: &str = "application/json";
+
+/// The content type of a JSON merge patch.
+pub const MERGE_PATCH: &str = "application/merge-patch+json";
+
+/// The name under which objects' fields are written.
+pub const FIELD_MANAGER: &str = "eks-cfn";
+
+/// A logged-in connection to one cluster, for one request.
+#[derive(Clone)]
+pub struct Api {
+    cx: Context,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    client: reqwest::Client,
+    endpoint: Endpoint,
+    session: Session,
+    cluster: String,
+    token: tokio::sync::Mutex<(Instant, String)>,
+    secrets: Mutex<Secrets>,
+}
+
+/// A request that failed for good, or was still failing at the deadline.
+#[derive(Clone, Debug)]
+pub struct ApiError {
+    /// The HTTP status, or 0 if there was no response.
+    pub status: u16,
+    /// The cause, free of secret values.
+    pub message: String,
+    retry: Retry,
+}
+
+/// How long a failure is worth retrying.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Retry {
+    Never,
+    /// While a new access entry spreads, or a network recovers.
+    Briefly,
+    UntilDeadline,
+}
+
+impl ApiError {
+    /// Whether a write lost a race, so that reading again and retrying is the cure.
+    pub fn is_stale(&self) -> bool {
+        matches!(self.status, 404 | 409)
+    }
+
+    /// Whether the server declined what was sent, as opposed to who sent it or when.
+    pub fn is_rejection(&self) -> bool {
+        self.retry == Retry::Never && matches!(self.status, 400 | 415 | 422 | 500)
+    }
+
+    /// Whether an admission webhook or policy said no.
+    pub fn is_denial(&self) -> bool {
+        self.message.contains("denied the request") || self.message.contains("denied request")
+    }
+
+    /// Whether the server may have acted on the request all the same.
+    pub fn is_uncertain(&self) -> bool {
+        self.retry == Retry::UntilDeadline
+    }
+
+    /// The reason for CloudFormation. `attempt` completes "Cannot ...", as in "create ConfigMap default/web".
+    pub fn during(self, attempt: impl std::fmt::Display) -> Error {
+        let reason = format!("Cannot {attempt}: {}", self.message);
+        match self.retry {
+            Retry::Briefly => Error::no_access(reason),
+            Retry::Never if self.status == 403 && self.message.contains(" cannot ") => {
+                Error::no_access(reason)
+            }
+            Retry::Never => Error::new(reason),
+            Retry::UntilDeadline => {
+                Error::transient(reason).and("It was retried until time ran out.")
+            }
+        }
+    }
+}
+
+/// The result of a request.
+pub type ApiResult<T> = Result<T, ApiError>;
+
+impl Api {
+    pub(crate) async fn new(
+        cx: Context,
+        client: reqwest::Client,
+        endpoint: Endpoint,
+        session: Session,
+        cluster: String,
+    ) -> Result<Self> {
+        let token = (Instant::now(), session.bearer_token(&cluster).await?).into();
+        Ok(Self {
+            cx,
+            shared: Arc::new(Shared {
+                client,
+                endpoint,
+                session,
+                cluster,
+                token,
+                secrets: Mutex::default(),
+            }),
+        })
+    }
+
+    /// The context, whose deadline bounds every request.
+    pub fn cx(&self) -> &Context {
+        &self.cx
+    }
+
+    /// The same connection, giving up after `limit` at the latest.
+    #[must_use]
+    pub fn within(&self, limit: Duration) -> Self {
+        Self { cx: self.cx.within(limit), shared: Arc::clone(&self.shared) }
+    }
+
+    /// Where the cluster listens.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.shared.endpoint
+    }
+
+    /// A bearer token that is good for at least five more minutes.
+    pub async fn token(&self) -> String {
+        let mut token = self.shared.token.lock().await;
+        if token.0.elapsed() > TOKEN_REFRESH
+            && let Ok(fresh) = self.shared.session.bearer_token(&self.shared.cluster).await
+        {
+            *token = (Instant::now(), fresh);
+        }
+        token.1.clone()
+    }
+
+    /// The values that are masked in errors. Those of every Secret that passes through join them.
+    pub fn secrets(&self) -> MutexGuard<'_, Secrets> {
+        self.shared.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reads an object or a list. `None` if it does not exist.
+    pub async fn get(&self, path: &str) -> ApiResult<Option<Value>> {
+        let object: Option<Value> = self.read(path, JSON).await?;
+        object.iter().for_each(|object| self.learn(object));
+        Ok(object)
+    }
+
+    /// Reads any JSON, in the form that `accept` asks for. `None` if it does not exist.
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        accept: &str,
+    ) -> ApiResult<Option<T>> {
+        absent_is_none(self.send(Method::GET, path, ("accept", accept), Bytes::new()).await)
+    }
+
+    /// Creates `object` in the collection at `path`, which may carry a query.
+    pub async fn create(&self, path: &str, object: &Value) -> ApiResult<Value> {
+        self.learn(object);
+        self.send(Method::POST, path, ("content-type", JSON), object.to_string().into()).await
+    }
+
+    /// Patches the object at `path`. A lost reply is retried, so `patch` should name a resource version.
+    pub async fn patch(&self, path: &str, content_type: &str, patch: &Value) -> ApiResult<Value> {
+        self.learn(patch);
+        self.send(Method::PATCH, path, ("content-type", content_type), yaml_safe(patch).into())
+            .await
+    }
+
+    /// Deletes `live`, provided that it has not changed since it was read. Returns whether it lingers.
+    pub async fn delete(&self, path: &str, live: &Value) -> ApiResult<bool> {
+        let unchanged = json!({"uid": live["metadata"]["uid"], "resourceVersion": live["metadata"]["resourceVersion"]});
+        let options =
+            json!({"propagationPolicy": "Background", "preconditions": unchanged}).to_string();
+        let left: Option<Value> = absent_is_none(
+            self.send(Method::DELETE, path, ("content-type", JSON), options.into()).await,
+        )?;
+        Ok(left.is_some_and(|left| !left["metadata"]["deletionTimestamp"].is_null()))
+    }
+
+    fn learn(&self, object: &Value) {
+        if object["kind"] == "Secret" {
+            redact::learn_secret(&mut self.secrets(), object);
+        }
+    }
+
+    async fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        header: (&str, &str),
+        body: Bytes,
+    ) -> ApiResult<T> {
+        let url = format!("{}{path}", self.endpoint().url.as_str().trim_end_matches('/'));
+        let (mut backoff, mut brief_until, mut earlier) =
+            (self.cx.backoff(), None, None::<ApiError>);
+        loop {
+            let request =
+                self.shared.client.request(method.clone(), &url).bearer_auth(self.token().await);
+            let request = request
+                .header(header.0, header.1)
+                .header("user-agent", FIELD_MANAGER)
+                .body(body.clone());
+            let (mut error, retry_after) =
+                match tokio::time::timeout_at(self.cx.deadline(), exchange(request)).await {
+                    Ok(Ok((200..300, _, body))) => match serde_json::from_slice(&body) {
+                        Ok(value) => return Ok(value),
+                        Err(error) => (
+                            failure(
+                                0,
+                                format!("unreadable reply at line {}", error.line()),
+                                Retry::Never,
+                            ),
+                            None,
+                        ),
+                    },
+                    Ok(Ok((status, retry_after, body))) => {
+                        (self.refusal(status, &body, path), retry_after)
+                    }
+                    Ok(Err(error)) => (self.silence(error), None),
+                    Err(_) => {
+                        let silent = self
+                            .cx
+                            .aws()
+                            .network()
+                            .unreachable(&self.endpoint().url, "no reply in the time left");
+                        return Err(
+                            earlier.unwrap_or_else(|| failure(0, silent, Retry::UntilDeadline))
+                        );
+                    }
+                };
+            let may_pass = match error.retry {
+                Retry::Never => false,
+                Retry::Briefly => {
+                    Instant::now()
+                        < *brief_until
+                            .get_or_insert(Instant::now() + self.cx.polls(6).min(LAST_ATTEMPT))
+                }
+                Retry::UntilDeadline => true,
+            };
+            if !may_pass || !backoff.pause().await {
+                if error.status == 401 {
+                    self.shared.session.forget(&self.cx);
+                    error.message = self.unauthorized();
+                }
+                return Err(error);
+            }
+            if earlier.is_none() {
+                tracing::info!(%method, path, reason = error.message, "retrying");
+            }
+            tokio::time::sleep(retry_after.unwrap_or_default().min(self.cx.remaining() / 2)).await;
+            earlier = Some(error);
+        }
+    }
+
+    fn refusal(&self, status: u16, body: &[u8], path: &str) -> ApiError {
+        let message =
+            serde_json::from_slice::<Status>(body).map(|status| status.message).unwrap_or_default();
+        let message = if message.is_empty() { format!("HTTP status {status}") } else { message };
+        let masked = redact::quoted_values(&message, path.contains("/secrets"));
+        failure(status, shorten(&self.secrets().scrub(&masked), 1500), retry_of(status, &message))
+    }
+
+    fn silence(&self, error: reqwest::Error) -> ApiError {
+        let connected = !error.is_connect();
+        let silence = self
+            .cx
+            .aws()
+            .network()
+            .unreachable(&self.endpoint().url, &root_cause(&error.without_url()));
+        if connected {
+            return failure(0, silence, Retry::UntilDeadline);
+        }
+        let cure = "For a private endpoint, put the function in the cluster's VPC with a security group that the \
+                    cluster admits on port 443. For a public one, check publicAccessCidrs.";
+        failure(0, format!("{silence} {cure}"), Retry::Briefly)
+    }
+
+    fn unauthorized(&self) -> String {
+        format!(
+            "cluster {} does not know {}. Give that role an access entry, or map it in the aws-auth ConfigMap.",
+            self.shared.cluster,
+            self.shared.session.name()
+        )
+    }
+}
+
+async fn exchange(
+    request: reqwest::RequestBuilder,
+) -> reqwest::Result<(u16, Option<Duration>, Bytes)> {
+    let response = request.send().await?;
+    let retry_after =
+        response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+    Ok((response.status().as_u16(), retry_after.map(Duration::from_secs), response.bytes().await?))
+}
+
+/// JSON that means the same as YAML, which is how the server reads an apply. YAML folds or forbids
+/// some characters that JSON leaves unescaped.
+fn yaml_safe(value: &Value) -> String {
+    let mut text = String::new();
+    for c in value.to_string().chars() {
+        match c {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => text += &format!("\\u{:04x}", u32::from(c)),
+            _ => text.push(c),
+        }
+    }
+    text
+}
+
+fn retry_of(status: u16, message: &str) -> Retry {
+    // These come as 500 although they are verdicts on the request.
+    let verdicts = [
+        "denied the request",
+        "failed to create typed",
+        "failed to convert",
+        "request is too large",
+    ];
+    match status {
+        _ if verdicts.iter().any(|verdict| message.contains(verdict)) => Retry::Never,
+        401 => Retry::Briefly,
+        408 | 429 | 500.. => Retry::UntilDeadline,
+        _ => Retry::Never,
+    }
+}
+
+fn failure(status: u16, message: String, retry: Retry) -> ApiError {
+    ApiError { status, message, retry }
+}
+
+fn absent_is_none<T>(result: ApiResult<T>) -> ApiResult<Option<T>> {
+    match result {
+        Err(error) if error.status == 404 => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unready_webhook_is_retried_but_its_denial_is_not() {
+        assert_eq!(
+            retry_of(500, "Internal error occurred: failed calling webhook \"x\""),
+            Retry::UntilDeadline
+        );
+        assert_eq!(retry_of(500, "admission webhook \"x\" denied the request: no"), Retry::Never);
+        assert_eq!(retry_of(403, "configmaps is forbidden"), Retry::Never);
+    }
+}

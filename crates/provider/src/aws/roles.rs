@@ -1,0 +1,166 @@
+//! Assumes roles, and remembers their credentials while the process is warm.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use aws_config::SdkConfig;
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+
+use super::{AwsError, Fault, call, token};
+use crate::text::root_cause;
+use crate::{Context, Error, Result};
+
+/// Credentials are reused only if they outlive the invocation by this much.
+const SPARE_LIFE: Duration = Duration::from_secs(300);
+
+/// More roles than this are unusual; the cache then starts afresh.
+const MOST_ROLES: usize = 64;
+
+/// Credentials by role ARN.
+#[derive(Default)]
+pub(super) struct Cache(Mutex<HashMap<String, Credentials>>);
+
+impl Cache {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Credentials>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// An identity to act as, good until the invocation ends.
+#[derive(Clone)]
+pub struct Session {
+    role: Option<String>,
+    credentials: Credentials,
+    config: SdkConfig,
+}
+
+impl Session {
+    /// Assumes `role`, or acts as the function's own role if there is none.
+    pub async fn open(cx: &Context, role: Option<&str>) -> Result<Self> {
+        let Some(role) = role else {
+            let config = cx.aws().config().clone();
+            return Ok(Self { role: None, credentials: own_credentials(&config).await?, config });
+        };
+        let needed_until = SystemTime::now() + cx.remaining() + SPARE_LIFE;
+        let cached =
+            cx.aws().roles.lock().get(role).filter(|it| it.expiry() > Some(needed_until)).cloned();
+        let credentials = match cached {
+            Some(credentials) => credentials,
+            None => assume(cx, role).await?,
+        };
+        let provider = SharedCredentialsProvider::new(credentials.clone());
+        let mut config = cx.aws().config().to_builder().credentials_provider(provider);
+        // The shared identity cache would keep an entry for every session ever opened.
+        config.set_identity_cache(Some(aws_config::identity::IdentityCache::no_cache()));
+        Ok(Self { role: Some(role.to_owned()), credentials, config: config.build() })
+    }
+
+    /// Drops the cached credentials after they were rejected, as when the role was made anew.
+    pub fn forget(&self, cx: &Context) {
+        if let Some(role) = &self.role {
+            cx.aws().roles.lock().remove(role);
+        }
+    }
+
+    /// The configuration for SDK clients that act as this identity.
+    pub fn config(&self) -> &SdkConfig {
+        &self.config
+    }
+
+    /// The identity in words.
+    pub fn name(&self) -> &str {
+        self.role.as_deref().unwrap_or("the function's own role")
+    }
+
+    /// A bearer token for `cluster`, which EKS accepts for 15 minutes. Making one calls nothing.
+    pub async fn bearer_token(&self, cluster: &str) -> Result<String> {
+        let region = self.config.region().map(ToString::to_string).unwrap_or_default();
+        let sts = token::sts_endpoint(&region).await?;
+        token::presign(&self.credentials, &sts, &region, cluster, SystemTime::now())
+    }
+}
+
+async fn own_credentials(config: &SdkConfig) -> Result<Credentials> {
+    let missing =
+        |cause: String| Error::no_access(format!("The function has no AWS credentials: {cause}"));
+    let provider =
+        config.credentials_provider().ok_or_else(|| missing("no provider".to_owned()))?;
+    provider.provide_credentials().await.map_err(|error| missing(root_cause(&error)))
+}
+
+async fn assume(cx: &Context, role: &str) -> Result<Credentials> {
+    let sts = aws_sdk_sts::Client::new(cx.aws().config());
+    // A role or a trust statement that was made seconds ago may not have spread yet.
+    let mut propagation = cx.within(cx.polls(3)).backoff();
+    let output = loop {
+        match call(cx, "sts:AssumeRole", || {
+            sts.assume_role().role_arn(role).role_session_name("eks-cfn").send()
+        })
+        .await
+        {
+            Ok(output) => break output,
+            Err(error) if error.fault != Fault::Denied => return Err(error.into()),
+            Err(_) if propagation.pause().await => {}
+            Err(error) => return Err(denial(cx, &sts, role, &error).await),
+        }
+    };
+    let issued = output
+        .credentials
+        .ok_or_else(|| Error::transient("sts:AssumeRole returned no credentials."))?;
+    let expiry = SystemTime::try_from(issued.expiration).ok();
+    let credentials = Credentials::new(
+        issued.access_key_id,
+        issued.secret_access_key,
+        Some(issued.session_token),
+        expiry,
+        "sts",
+    );
+    let mut cache = cx.aws().roles.lock();
+    if cache.len() >= MOST_ROLES {
+        cache.clear();
+    }
+    cache.insert(role.to_owned(), credentials.clone());
+    Ok(credentials)
+}
+
+async fn denial(cx: &Context, sts: &aws_sdk_sts::Client, role: &str, error: &AwsError) -> Error {
+    // STS names the caller in its message. Failing that, it tells anyone who they are.
+    let mut caller =
+        error.message.split(' ').find(|word| word.contains(":assumed-role/")).map(str::to_owned);
+    if caller.is_none() {
+        let identity = call(cx, "sts:GetCallerIdentity", || sts.get_caller_identity().send()).await;
+        caller = identity.ok().and_then(|identity| identity.arn);
+    }
+    let caller = caller.map_or_else(|| "<the function's role>".to_owned(), |arn| role_of(&arn));
+    Error::no_access(format!(
+        "{caller} may not assume the role {role}. Add this statement to that role's trust policy: \
+         {{\"Effect\":\"Allow\",\"Principal\":{{\"AWS\":\"{caller}\"}},\"Action\":\"sts:AssumeRole\"}} \
+         (with the caller's path, if it has one), and allow the caller sts:AssumeRole on the role. STS said: {}",
+        error.message
+    ))
+}
+
+/// The role behind a session's ARN. Any other ARN is returned as it is.
+fn role_of(arn: &str) -> String {
+    match arn.split_once(":assumed-role/") {
+        Some((account, session)) => {
+            format!(
+                "{}:role/{}",
+                account.replacen(":sts:", ":iam:", 1),
+                session.split('/').next().unwrap_or(session)
+            )
+        }
+        None => arn.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_session_is_traced_to_its_role() {
+        let role = super::role_of("arn:aws-cn:sts::111122223333:assumed-role/Handler/session");
+        assert_eq!(role, "arn:aws-cn:iam::111122223333:role/Handler");
+    }
+}

@@ -1,0 +1,334 @@
+//! One invocation, from payload to answer, in either calling mode.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::runtime::Handle;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::budget::{self, Budget};
+use super::envelope::{Envelope, is_direct};
+use super::hand_over::{self, Baton};
+use super::response::Verdict;
+use super::settings::Settings;
+use super::supervisor::{Supervisor, out_of_time};
+use super::{Role, delivery};
+use crate::aws::Aws;
+use crate::net::{Network, ProxyPolicy};
+use crate::physical_id::CREATE_FAILED;
+use crate::property::Property;
+use crate::{Action, Answer, Context, Error, Progress, Provider, Request, Result};
+
+/// Stock's waiter polls once a minute, so the last useful poll comes this long before the end.
+const LAST_FRAMEWORK_POLL: Duration = Duration::from_secs(150);
+
+/// How many unfinished requests a warm process remembers.
+const REMEMBERED: usize = 64;
+
+/// A warm Lambda function.
+pub(super) struct Function<P> {
+    role: Role,
+    supervisor: Supervisor<P>,
+    network: Network,
+    /// A start-up failure is kept, and given as the answer to every request.
+    started: Result<(Settings, Arc<Aws>)>,
+    /// The latest batons by request. The framework cannot carry them from poll to poll.
+    recent: Mutex<VecDeque<(String, Baton)>>,
+}
+
+/// Where an invocation leaves a request.
+enum Outcome {
+    Ended(Verdict),
+    Unfinished(Baton),
+}
+
+impl<P: Provider> Function<P> {
+    pub async fn new(role: Role, provider: P, workers: Handle) -> Self {
+        let variable = |name: &str| std::env::var(name).ok();
+        let proxy = ProxyPolicy::from_env(variable);
+        let network = Network::new(proxy.clone().unwrap_or_default());
+        let started = match proxy.and_then(|_| Settings::from_env(variable)) {
+            Ok(settings) => Aws::new(network.clone(), settings.region.clone())
+                .await
+                .map(|aws| (settings, aws.into())),
+            Err(error) => Err(error),
+        };
+        Self {
+            role,
+            supervisor: Supervisor::new(provider, workers),
+            network,
+            started,
+            recent: Mutex::default(),
+        }
+    }
+
+    /// Returns the function's result, or its error message.
+    pub async fn invoke(
+        &self,
+        payload: Box<RawValue>,
+        lambda: lambda_runtime::Context,
+    ) -> Result<Value, String> {
+        let budget = Budget::new(budget::time_left(lambda.deadline, budget::now_ms()));
+        let envelope = Envelope::open(&payload);
+        drop(payload);
+        let field = |name: &str| envelope.event[name].as_str().unwrap_or_default();
+        let span = tracing::info_span!(
+            "request",
+            stack_id = field("StackId"),
+            logical_id = field("LogicalResourceId"),
+            request_id = field("RequestId"),
+            request_type = field("RequestType"),
+            resource_type = field("ResourceType"),
+        );
+        let arn = &lambda.invoked_function_arn;
+        if is_direct(&envelope.event, arn) || envelope.event[hand_over::KEY]["Direct"] == true {
+            self.answer_directly(&envelope, arn, budget)
+                .instrument(span)
+                .await
+                .map_err(|error| error.to_string())
+        } else {
+            self.answer_framework(&envelope, arn, budget).instrument(span).await
+        }
+    }
+
+    /// An error makes Lambda deliver the event again, so it is returned only if no response went out.
+    async fn answer_directly(
+        &self,
+        envelope: &Envelope,
+        arn: &str,
+        budget: Budget,
+    ) -> Result<Value> {
+        let event = &envelope.event;
+        let url = delivery::destination(event["ResponseURL"].as_str())?;
+        match self.work(envelope, true, arn, budget).await {
+            Outcome::Ended(verdict) => {
+                delivery::deliver(&self.network, &url, verdict.body(event), budget.end).await?;
+                Ok(json!({"Responded": true}))
+            }
+            Outcome::Unfinished(_) => Ok(json!({"HandedOver": true})),
+        }
+    }
+
+    async fn answer_framework(
+        &self,
+        envelope: &Envelope,
+        arn: &str,
+        budget: Budget,
+    ) -> Result<Value, String> {
+        let event = &envelope.event;
+        let outcome = self.work(envelope, false, arn, budget).await;
+        Ok(match (self.role, outcome) {
+            (Role::Whole, Outcome::Ended(verdict)) => verdict.result(event)?,
+            (Role::OnEvent, Outcome::Ended(verdict)) => {
+                // The framework polls even for work that is done.
+                let (mut result, mut baton) = (verdict.result(event)?, Baton::new(false));
+                baton.finished = true;
+                baton.state = result.clone();
+                result[hand_over::KEY] = json!(baton);
+                result
+            }
+            (Role::IsComplete, Outcome::Ended(verdict)) => {
+                let mut result = verdict.result(event)?;
+                result["IsComplete"] = true.into();
+                result
+            }
+            (Role::IsComplete, Outcome::Unfinished(_)) => json!({"IsComplete": false}),
+            (_, Outcome::Unfinished(baton)) => {
+                json!({"PhysicalResourceId": baton.physical_id, hand_over::KEY: baton})
+            }
+        })
+    }
+
+    async fn work(&self, envelope: &Envelope, direct: bool, arn: &str, budget: Budget) -> Outcome {
+        tracing::info!(mode = if direct { "direct" } else { "framework" }, "received");
+        let outcome = self.try_work(envelope, direct, arn, budget).await;
+        match outcome.unwrap_or_else(|error| Outcome::Ended(Verdict::failed(error))) {
+            Outcome::Ended(mut verdict) => {
+                let handed_id = envelope.event[hand_over::KEY]["PhysicalId"].as_str();
+                verdict.held_id = verdict.held_id.or(handed_id.map(str::to_owned));
+                let verdict = verdict.settle(&envelope.event);
+                let physical_id = verdict.physical_id(&envelope.event);
+                match &verdict.result {
+                    Ok(_) => tracing::info!(physical_id, "succeeded"),
+                    Err(reason) => tracing::error!(physical_id, %reason, "failed"),
+                }
+                Outcome::Ended(verdict)
+            }
+            unfinished => unfinished,
+        }
+    }
+
+    async fn try_work(
+        &self,
+        envelope: &Envelope,
+        direct: bool,
+        arn: &str,
+        budget: Budget,
+    ) -> Result<Outcome> {
+        let event = &envelope.event;
+        let done = |answer| {
+            Ok(Outcome::Ended(Verdict { result: Ok(answer), held_id: None, warnings: None }))
+        };
+        if event["RequestType"] == "Delete" && event["PhysicalResourceId"] == CREATE_FAILED {
+            return done(Answer::default());
+        }
+        envelope.defect.clone().map_or(Ok(()), Err)?;
+        let (settings, aws) = self.started.as_ref().map_err(Error::clone)?;
+        let request = Arc::new(Request::parse(event)?);
+
+        let mut baton = match Baton::read(event)? {
+            Some(baton) if baton.finished => {
+                let data = serde_json::from_value(baton.state["Data"].clone()).unwrap_or_default();
+                return done(Answer { data, ..Answer::default() });
+            }
+            Some(baton) if !direct => self.recall(&request).unwrap_or(baton),
+            Some(baton) => baton,
+            None => Baton::new(direct),
+        };
+        let polled = self.role == Role::IsComplete && !direct;
+        if polled && baton.physical_id.is_empty() {
+            // Another handler began this request, and the framework has merged its id into the event.
+            baton.physical_id = Property::root(event).get("PhysicalResourceId").required()?;
+        }
+        let successor = match self.role {
+            Role::OnEvent if direct => {
+                Some(settings.is_complete_arn.as_deref().ok_or_else(no_successor)?)
+            }
+            Role::IsComplete if direct => Some(arn),
+            _ => None,
+        };
+
+        let patience = Budget::new(baton.patience_left(&request));
+        // A poll gets its full time even when it is the last: the work may turn out to be done.
+        let budget = if baton.physical_id.is_empty() { budget.min(patience) } else { budget };
+        let cx = Context::new(
+            Arc::clone(aws),
+            settings.poll,
+            &request.stack_id,
+            budget.soft,
+            baton.notes(),
+        );
+        let gives_up = match polled {
+            true => patience.end - LAST_FRAMEWORK_POLL.min(request.service_timeout() / 10),
+            false => patience.end - budget::margin(request.service_timeout()),
+        };
+        let result = self.drive(&request, &mut baton, &cx, budget, gives_up).await;
+        let result = match (result, successor) {
+            (Ok(None), Some(successor)) => {
+                self.hand_over(&baton, &cx, event, successor, budget).await.map(|()| None)
+            }
+            (result, _) => result,
+        };
+        let notes = cx.notes();
+        Ok(match result.transpose() {
+            Some(result) => Outcome::Ended(Verdict {
+                result,
+                warnings: notes.warning_text(),
+                held_id: notes.physical_id,
+            }),
+            None => {
+                self.remember(&request, &baton);
+                Outcome::Unfinished(baton)
+            }
+        })
+    }
+
+    /// Takes the request as far as this invocation should. `None` means that it is not finished.
+    async fn drive(
+        &self,
+        request: &Arc<Request>,
+        baton: &mut Baton,
+        cx: &Context,
+        budget: Budget,
+        gives_up: Instant,
+    ) -> Result<Option<Answer>> {
+        let keeps_polling =
+            self.role == Role::Whole || self.role == Role::IsComplete && baton.direct;
+        loop {
+            let pending = Some(baton.pending()).filter(|pending| !pending.physical_id.is_empty());
+            let cut_off = if baton.direct {
+                budget.hard.min(gives_up.max(Instant::now() + cx.polls(1)))
+            } else {
+                budget.hard
+            };
+            match (self.supervisor.step(request, pending.clone(), cx, cut_off).await, pending) {
+                (Ok(Progress::Done(answer)), _) => return Ok(Some(answer)),
+                (Ok(Progress::Pending(pending)), _) => {
+                    cx.hold(Some(&pending.physical_id));
+                    baton.record(pending, cx.notes());
+                }
+                (Err(error), Some(_)) if error.is_transient() => {
+                    tracing::warn!(%error, "will poll again")
+                }
+                (Err(error), _) => return Err(error),
+            }
+            let next_poll =
+                Instant::now() + if keeps_polling { cx.polls(1) } else { Duration::ZERO };
+            if Instant::now() >= gives_up || self.role == Role::Whole && next_poll >= budget.soft {
+                return give_up(request, cx);
+            }
+            if !keeps_polling || next_poll.min(gives_up) >= budget.soft {
+                return Ok(None);
+            }
+            tokio::time::sleep_until(next_poll.min(gives_up)).await;
+        }
+    }
+
+    async fn hand_over(
+        &self,
+        baton: &Baton,
+        cx: &Context,
+        event: &Value,
+        to: &str,
+        budget: Budget,
+    ) -> Result<()> {
+        tracing::info!(to, "handing over");
+        // The handler's time is spent, so this takes the first half of the answer's.
+        let cut_off = budget.hard + (budget.end - budget.hard) / 2;
+        let (baton, cx, event, to) =
+            (baton.clone(), cx.until(cut_off), event.clone(), to.to_owned());
+        let pass = async move { baton.pass(&cx, &event, &to).await };
+        self.supervisor
+            .run(pass, budget.end)
+            .await
+            .unwrap_or_else(|| Err(Error::new("The hand-over timed out.")))
+    }
+
+    fn recall(&self, request: &Request) -> Option<Baton> {
+        let recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        recent.iter().find(|(key, _)| *key == key_of(request)).map(|(_, baton)| baton.clone())
+    }
+
+    fn remember(&self, request: &Request, baton: &Baton) {
+        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        recent.retain(|(key, _)| *key != key_of(request));
+        recent.truncate(REMEMBERED - 1);
+        recent.push_front((key_of(request), baton.clone()));
+    }
+}
+
+fn key_of(request: &Request) -> String {
+    format!("{} {}", request.stack_id, request.request_id)
+}
+
+fn give_up(request: &Request, cx: &Context) -> Result<Option<Answer>> {
+    let error = out_of_time("CloudFormation's", cx);
+    Err(match request.action {
+        Action::Delete { .. } => error.and("Delete again to carry on."),
+        _ => error.and(format_args!(
+            "ServiceTimeout is {} seconds.",
+            request.service_timeout().as_secs()
+        )),
+    })
+}
+
+fn no_successor() -> Error {
+    Error::new(
+        "This function is the resource's ServiceToken, but its environment variable EKS_CFN_IS_COMPLETE_ARN is not \
+         set. Set it to the ARN of the cluster-is-complete function, or use the provider framework's token.",
+    )
+}

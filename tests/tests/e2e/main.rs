@@ -1,0 +1,11 @@
+//! The built binaries in the sandbox. One executable, so that one control plane serves all tests.
+
+mod cluster;
+mod differential;
+mod fargate;
+mod helm;
+mod manifests;
+mod network;
+mod patches;
+mod runtime;
+mod values;
