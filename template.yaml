@@ -262,6 +262,7 @@ Resources:
                   - eks:DeleteCluster
                   - eks:DescribeCluster
                   - eks:DescribeUpdate
+                  - eks:ListFargateProfiles
                   - eks:TagResource
                   - eks:UntagResource
                   - eks:UpdateClusterConfig

@@ -70,9 +70,10 @@ export interface ExtraPermissions {
   readonly detectRollbacks?: boolean;
 
   /**
-   * Lets a Delete find the cluster that a cancelled Create made under a generated name.
+   * Lets a Delete find the cluster or Fargate profile that a cancelled Create made under a generated name.
    *
-   * Grants `eks:ListClusters`, which cannot be scoped, and only where the cluster has no `clusterName`.
+   * Grants `eks:ListFargateProfiles` on the cluster. Where the cluster has no `clusterName`, it also grants
+   * `eks:ListClusters`, which cannot be scoped.
    *
    * @default false
    */

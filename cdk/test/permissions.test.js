@@ -81,12 +81,18 @@ describe('keyAliases', () => {
 });
 
 describe('findCancelledClusters', () => {
-  it('allows listing clusters when the name is generated', () => {
-    assert.deepEqual(added({ findCancelledClusters: true }), [{ action: 'eks:ListClusters', resource: '*' }]);
+  it('allows listing clusters, and the profiles of its own, when the name is generated', () => {
+    const [{ resource }] = added({ addEncryption: true });
+    assert.deepEqual(added({ findCancelledClusters: true }), [
+      { action: 'eks:ListClusters', resource: '*' },
+      { action: 'eks:ListFargateProfiles', resource },
+    ]);
   });
 
-  it('adds nothing when the name is known', () => {
-    assert.deepEqual(added({ findCancelledClusters: true }, named), []);
+  it('allows listing only its profiles when the name is known', () => {
+    assert.deepEqual(added({ findCancelledClusters: true }, named), [
+      { action: 'eks:ListFargateProfiles', resource: arn('eks', 'cluster/shop') },
+    ]);
   });
 });
 

@@ -53,10 +53,11 @@ export function grantClusterPermissions(cluster: CfnResource, permissions: Extra
     stack.formatArn({ service: 'eks', resource, resourceName });
   const allow = (actions: string[], resources: string[], conditions?: Record<string, unknown>) =>
     creationRole(cluster).addToPrincipalPolicy(new iam.PolicyStatement({ actions, resources, conditions }));
+  const clusterArn = () => eksArn('cluster', givenName(cluster) ?? generatedNames(cluster));
 
   // CDK itself grants kms:DescribeKey and kms:CreateGrant on a key that is given by its ARN.
   if (addEncryption) {
-    allow(['eks:AssociateEncryptionConfig'], [eksArn('cluster', givenName(cluster) ?? generatedNames(cluster))]);
+    allow(['eks:AssociateEncryptionConfig'], [clusterArn()]);
   }
   // A statement on an alias's ARN does not cover the key behind it.
   if (keyAliases.length > 0) {
@@ -66,8 +67,11 @@ export function grantClusterPermissions(cluster: CfnResource, permissions: Extra
       { 'ForAnyValue:StringEquals': { 'kms:ResourceAliases': keyAliases } },
     );
   }
-  if (findCancelledClusters && givenName(cluster) === undefined) {
-    allow(['eks:ListClusters'], ['*']);
+  if (findCancelledClusters) {
+    allow(['eks:ListFargateProfiles'], [clusterArn()]);
+    if (givenName(cluster) === undefined) {
+      allow(['eks:ListClusters'], ['*']);
+    }
   }
   // EKS deletes no cluster that still has Fargate profiles.
   if (renamedClusters.length > 0) {
