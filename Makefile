@@ -71,8 +71,8 @@ test-dist: dist ## Rehearse with the release archive, outside the checkout
 test-install: build-$(PROFILE) ## Rehearse with `cargo install` of the last commit, outside the checkout
 	scripts/tests/install.sh $(PROFILE)
 
-soak: build-dev ## Run the fault simulation on 1,000 seeds
-	EKS_CFN_SEEDS=1000 cargo test --workspace --test simulation
+soak: build-release ## Run the fault simulation on 1,000 seeds
+	EKS_CFN_SEEDS=1000 cargo test --release --workspace --test simulation
 
 bench: package stock build-release ## Measure the packaged handlers beside CDK's
 	target/release/eks-cfn-bench

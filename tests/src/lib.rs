@@ -18,6 +18,7 @@
 //! ```
 
 mod files;
+pub mod grants;
 mod kube;
 pub mod processes;
 mod proxy;

@@ -9,7 +9,7 @@ use eks_cfn_sandbox::{
 };
 use serde_json::{Value, json};
 
-use crate::{PATIENCE, Reply, Resource, binaries, binary, block_on, eventually};
+use crate::{PATIENCE, Reply, Resource, binaries, binary, block_on, eventually, grants};
 
 /// The sandbox's defaults, with the three built handlers.
 pub fn options() -> Options {
@@ -126,5 +126,17 @@ impl Deref for World {
 
     fn deref(&self) -> &Sandbox {
         &self.sandbox
+    }
+}
+
+/// Every test also checks that the deployed roles allow what it saw the handlers call.
+impl Drop for World {
+    fn drop(&mut self) {
+        let granted = &grants::granted("ClusterRole") | &grants::granted("KubectlRole");
+        let missing = &grants::called(self.aws().calls()) - &granted;
+        assert!(
+            missing.is_empty() || thread::panicking(),
+            "template.yaml does not grant {missing:?}"
+        );
     }
 }

@@ -38,11 +38,23 @@ impl Deployment<'_> {
         let withdraws = self.is_create() || self.arriving && is_first_claim;
         // The claim is stored first, so that whatever helm begins is marked as this resource's.
         self.claim(&mut lease);
+        let earlier_attempt = lease.record.state.attempt.replace(self.fingerprint());
         lease.save().await?;
         if is_repeat {
             return lease.finish().await;
         }
 
+        if let Some(revision) = lease.history.deployed_before_failure()
+            && earlier_attempt.is_some_and(|attempt| attempt != self.fingerprint())
+        {
+            // Helm compares with the last revision that worked, so it would never remove what a failed one added.
+            if let Err(error) = lease.during(self.roll_back_to(revision, false)).await {
+                self.api
+                    .cx()
+                    .warn(format!("What the failed revision added may be left behind. {error}"));
+            }
+            lease.settle().await?;
+        }
         let before = lease.history.latest().map_or(0, |latest| latest.number);
         let outcome = lease.during(self.upgrade(before)).await;
         if let Err(unsettled) = lease.settle().await {
@@ -67,7 +79,8 @@ impl Deployment<'_> {
     fn claim(&self, lease: &mut Lease) {
         let (exists, claims) = (lease.history.exists(), &mut lease.record.claims);
         if !exists {
-            claims.disinherit();
+            // Stock's Delete, or a person, has removed the release and left its record.
+            claims.retain_only(self.me);
         }
         let joins = self.arriving && exists;
         if joins && claims.own(self.me).is_none() {
@@ -140,7 +153,7 @@ impl Deployment<'_> {
         let revision = self.precedent(lease).map(|applied| applied.revision);
         let restored = match revision {
             Some(revision) if lease.history.deployed() != Some(revision) => {
-                let outcome = lease.during(self.roll_back_to(revision)).await;
+                let outcome = lease.during(self.roll_back_to(revision, true)).await;
                 lease.settle().await?;
                 outcome.is_ok()
             }
@@ -157,10 +170,11 @@ impl Deployment<'_> {
         Ok(())
     }
 
-    async fn roll_back_to(&self, revision: u32) -> Result<()> {
+    async fn roll_back_to(&self, revision: u32, hooks: bool) -> Result<()> {
         let helm = Helm::new(self.api)?;
         let mut task = Task::on(&self.spec.release, &["rollback"], self.spec.timeout);
         task.operands.push(revision.to_string());
+        task.switch("--no-hooks", !hooks);
         helm.execute(task).await
     }
 

@@ -7,7 +7,8 @@ pub const NO_INDEX: &str = "Unable to get an update";
 const VERDICTS: [&str; 5] =
     ["denied the request", "parse error", "execution error", "failed to parse", "x509:"];
 
-const PASSING: [&str; 19] = [
+const PASSING: [&str; 20] = [
+    "internal error occurred",
     "failed calling webhook",
     "connection reset",
     "broken pipe",
@@ -37,6 +38,9 @@ const UNREACHABLE: [&str; 5] = [
     "asked for the client to provide credentials",
 ];
 
+/// Helm keeps the cause of these to itself.
+const UNEXPLAINED: [&str; 2] = ["failed to delete release", "uninstallation completed with"];
+
 /// What to do about a failed run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
@@ -44,7 +48,7 @@ pub enum Remedy {
     GiveUp,
     /// Try again while time lasts.
     Retry,
-    /// Try again for a few poll intervals, since the address is more likely wrong than down.
+    /// Try again a few times, since the fault is more likely to last than to pass.
     RetryBriefly,
     /// This Helm 3 predates `--plain-http`, and speaks plain HTTP to loopback unasked.
     DropPlainHttp,
@@ -72,7 +76,7 @@ pub fn remedy(complaint: &str) -> Remedy {
         Remedy::GiveUp
     } else if says(&PASSING) {
         Remedy::Retry
-    } else if says(&UNREACHABLE) {
+    } else if says(&UNREACHABLE) || says(&UNEXPLAINED) {
         Remedy::RetryBriefly
     } else {
         Remedy::GiveUp

@@ -39,7 +39,7 @@ async fn update(
     id: &str,
     old: &Value,
 ) -> Result<Option<String>> {
-    let spec = match Spec::parse(&request.properties) {
+    let spec = match request.read(cx, Spec::parse) {
         Ok(spec) => spec,
         Err(problem) => {
             // Stock accepts properties that are refused here, and a rollback may return to them.

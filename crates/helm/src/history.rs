@@ -69,6 +69,15 @@ impl History {
         self.latest().filter(|latest| latest.status == "deployed").map(|latest| latest.number)
     }
 
+    /// The revision that still counts as deployed although a later one has failed.
+    pub fn deployed_before_failure(&self) -> Option<u32> {
+        self.latest().filter(|latest| latest.status == "failed")?;
+        self.0
+            .iter()
+            .rfind(|revision| revision.status == "deployed")
+            .map(|revision| revision.number)
+    }
+
     /// Whether every revision failed.
     pub fn never_worked(&self) -> bool {
         self.0.iter().all(|revision| revision.status == "failed")

@@ -149,7 +149,7 @@ impl Helm {
         let reserve = budget::reserve(left);
         let running = cx.within(left - reserve);
         let mut backoff = running.within(task.timeout.unwrap_or(left)).backoff();
-        let (mut brief_until, mut earlier) = (None::<Instant>, None::<String>);
+        let (mut brief, mut earlier) = (None::<(Instant, u32)>, None::<String>);
         cx.doing(format!("running helm to {}", task.purpose));
         loop {
             let wait = task
@@ -179,7 +179,11 @@ impl Helm {
                 }
                 Remedy::Retry => true,
                 Remedy::RetryBriefly => {
-                    Instant::now() < *brief_until.get_or_insert(Instant::now() + cx.polls(6))
+                    let (since, attempts) = brief.get_or_insert((Instant::now(), 0));
+                    *attempts += 1;
+                    // Slow failures get a second attempt only, so that an unreachable host is named promptly.
+                    since.elapsed() < cx.polls(6)
+                        || *attempts < 4 && since.elapsed() < Duration::from_secs(5)
                 }
                 _ => false,
             };

@@ -43,6 +43,9 @@ pub struct State {
     /// The last two deployments, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub applied: Vec<Applied>,
+    /// The digest of the properties that helm was last started with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<String>,
 }
 
 /// What keeps a request from taking the lock.

@@ -286,7 +286,8 @@ impl Claims {
                 }
                 self.drop_labels(&claim.labels);
             }
-            None if has_left => {}
+            // A repeated Delete. The first one has decided, while the stack still showed why.
+            None if has_left => return Fate::NotOurs,
             None if proof == Proof::Declaration
                 || proof == Proof::Mark && !self.labels.is_disjoint(&me.labels) =>
             {
@@ -313,6 +314,12 @@ impl Claims {
         let labels =
             self.predecessor.take().map(|predecessor| predecessor.labels).unwrap_or_default();
         self.drop_labels(&labels);
+    }
+
+    /// Drops every claim but that of `me`, when what they held is gone.
+    pub fn retain_only(&mut self, me: &Claim) {
+        self.holders.retain(|claim| claim.is(me));
+        self.disinherit();
     }
 
     fn accounted_labels(&self) -> BTreeSet<String> {

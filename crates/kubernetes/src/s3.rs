@@ -45,8 +45,11 @@ impl Location {
         let s3 = aws_sdk_s3::Client::new(cx.aws().config());
         let unwritable =
             |error: std::io::Error| Error::new(format!("Cannot store {self}: {error}"));
-        let too_large =
-            || Error::new(format!("{self} is larger than the limit of {limit} bytes. Split it."));
+        let too_large = || {
+            Error::new(format!(
+                "{self} is larger than the limit of {limit} bytes. Make it smaller."
+            ))
+        };
         let mut backoff = cx.backoff();
         loop {
             let reply = call(cx, "s3:GetObject", || {

@@ -60,7 +60,7 @@ pub async fn handle(connections: &Connections, request: &Request, cx: &Context) 
     if matches!(request.action, Action::Delete { .. }) {
         return Ok(Answer::default());
     }
-    let spec = Spec::parse(&request.properties)?;
+    let spec = request.read(cx, Spec::parse)?;
     let api = connections.open(cx, &spec.target).await?;
     let (value, no_echo) = match read(&api.within(cx.remaining().mul_f32(0.95)), &spec).await {
         Err(error)

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::Error;
 use crate::preview::is_unresolved;
-use crate::text::{list, shorten};
+use crate::text::{digest, list, shorten};
 
 /// Top-level properties that CloudFormation itself reads.
 const CLOUDFORMATION_OWN: [&str; 2] = ["ServiceToken", "ServiceTimeout"];
@@ -26,11 +26,30 @@ pub struct Problem {
     pub complaint: String,
     /// Whether the value is a placeholder from an offline check.
     pub unresolved: bool,
+    /// A digest of the value, so that two problems are equal only if nothing has changed.
+    value: String,
+    /// For a field that is not known, its JSON pointer.
+    unknown: Option<String>,
 }
 
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         Self::new(problem.to_string())
+    }
+}
+
+impl Problem {
+    /// Removes the field from `new` if it is an unknown one that `old` has too. Returns whether it did.
+    pub(crate) fn drop_if_inherited(&self, old: &Value, new: &mut Value) -> bool {
+        let inherited =
+            self.unknown.as_deref().filter(|field| old.pointer(field) == new.pointer(field));
+        let Some((parent, name)) = inherited.and_then(|field| field.rsplit_once('/')) else {
+            return false;
+        };
+        let fields = new.pointer_mut(parent).and_then(Value::as_object_mut);
+        fields
+            .and_then(|fields| fields.remove(&name.replace("~1", "/").replace("~0", "~")))
+            .is_some()
     }
 }
 
@@ -41,20 +60,22 @@ pub type Parsed<T> = Result<T, Problem>;
 #[derive(Clone, Debug)]
 pub struct Property<'a> {
     path: String,
+    pointer: String,
     value: &'a Value,
 }
 
 impl<'a> Property<'a> {
     /// The whole of `ResourceProperties`.
     pub fn root(value: &'a Value) -> Self {
-        Self { path: String::new(), value }
+        Self { path: String::new(), pointer: String::new(), value }
     }
 
     /// The field `name`, absent if this is no object.
     pub fn get(&self, name: &str) -> Property<'a> {
         let path =
             if self.path.is_empty() { name.to_owned() } else { format!("{}.{name}", self.path) };
-        Self { path, value: &self.value[name] }
+        let pointer = format!("{}/{}", self.pointer, name.replace('~', "~0").replace('/', "~1"));
+        Self { path, pointer, value: &self.value[name] }
     }
 
     /// The value as it was sent.
@@ -77,6 +98,8 @@ impl<'a> Property<'a> {
             },
             complaint: complaint.into(),
             unresolved: self.value.as_str().is_some_and(is_unresolved),
+            value: digest(&self.value.to_string(), 16),
+            unknown: None,
         }
     }
 
@@ -95,9 +118,11 @@ impl<'a> Property<'a> {
                 Some(meant) => format!("Did you mean {meant}?"),
                 None => format!("Remove it, or use one of: {}.", list(known, 30)),
             };
+            let field = self.get(name);
             Problem {
                 unresolved: false,
-                ..self.get(name).problem(format!("is not a known property. {cure}"))
+                unknown: Some(field.pointer.clone()),
+                ..field.problem(format!("is not a known property. {cure}"))
             }
         };
         fields.keys().filter(|name| !expected(name)).map(unknown).collect()
@@ -172,7 +197,11 @@ impl<'a> Property<'a> {
 
     /// The items of a list, none if absent.
     pub fn items(&self) -> Parsed<Vec<Property<'a>>> {
-        let item = |(index, value)| Self { path: format!("{}[{index}]", self.path), value };
+        let item = |(index, value)| Self {
+            path: format!("{}[{index}]", self.path),
+            pointer: format!("{}/{index}", self.pointer),
+            value,
+        };
         match self.value {
             Value::Null => Ok(Vec::new()),
             Value::Array(items) => Ok(items.iter().enumerate().map(item).collect()),

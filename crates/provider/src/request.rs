@@ -1,15 +1,19 @@
 //! A CloudFormation request.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use crate::property::{Parsed, Property};
 use crate::text::{list, shorten};
-use crate::{Error, physical_id};
+use crate::{Context, Error, physical_id};
 
 /// CloudFormation's default and longest `ServiceTimeout`.
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+
+/// How many unknown properties an Update may carry along.
+const MOST_INHERITED: usize = 20;
 
 /// One request. It has no `Debug`, because properties may hold secrets.
 #[derive(Clone)]
@@ -78,6 +82,25 @@ impl Request {
             resource_type: field("ResourceType")?,
             properties: event["ResourceProperties"].clone(),
         })
+    }
+
+    /// Reads the properties with `parse`.
+    ///
+    /// Stock ignores unknown properties. One that an Update leaves unchanged is only warned of, or the
+    /// Update would be refused and so would its rollback.
+    pub fn read<T>(&self, cx: &Context, parse: impl Fn(&Value) -> Parsed<T>) -> Parsed<T> {
+        let mut properties = Cow::Borrowed(&self.properties);
+        for _ in 0..MOST_INHERITED {
+            match (parse(&properties), &self.action) {
+                (Err(problem), Action::Update { old, .. })
+                    if problem.drop_if_inherited(old, properties.to_mut()) =>
+                {
+                    cx.warn(format!("{problem} It has no effect."));
+                }
+                (parsed, _) => return parsed,
+            }
+        }
+        parse(&properties)
     }
 
     /// The physical id that the event carries. A Create has none.

@@ -84,7 +84,9 @@ impl<'a> Runner<'a> {
         }
         let arn = cluster.arn().unwrap_or_default();
         if let Err(refusal) = refuse_all(plan.refusals.iter().map(|refusal| &refusal.reason)) {
-            if declared != Some(self.old.declared()) && self.reverse_needs_a_record(live) {
+            let shows_return =
+                declared == Some(self.old.declared()) && declared != Some(self.new.declared());
+            if !shows_return && self.reverse_needs_a_record(live) {
                 self.record(arn, |journal, this| journal.declared = this.old.declared()).await?;
             }
             return Err(refusal.and("Nothing was changed."));
@@ -104,8 +106,8 @@ impl<'a> Runner<'a> {
         if let Some(step) = plan.steps.first() {
             return self.start(arn, &live.name, step, &account(state, &plan)).await;
         }
-        if declared != Some(self.new.declared()) && (reverses || self.reverse_needs_a_record(live))
-        {
+        let is_outdated = reverses && declared != Some(self.new.declared());
+        if is_outdated || self.journal.is_none() && self.reverse_needs_a_record(live) {
             self.record(arn, |_, _| {}).await?;
         }
         Ok(Next::Answer(attributes::answer(&live.name, cluster)))

@@ -114,15 +114,15 @@ async fn observe(
         ..Live::default()
     };
     let key = |config: &Config| config.settings.text(Setting::EncryptionKey);
-    if let Some(alias) = key(new).filter(|key| key.contains("alias/"))
-        && key(new) != key(old)
-        && live::encryption_key(cluster).is_some()
+    let matters = key(new) != key(old) && live::encryption_key(cluster).is_some();
+    for alias in
+        [key(new), key(old)].into_iter().flatten().filter(|key| matters && key.contains("alias/"))
     {
         match eks.key_behind(&alias).await {
             Ok(behind) => live.aliases.extend(behind.map(|behind| (alias, behind))),
             Err(error) if error.fault == Fault::Transient => return Err(error.into()),
             Err(error) if error.fault == Fault::Denied => {}
-            Err(error) => eks.cx.warn(Error::from(error).to_string()),
+            Err(error) => tracing::warn!(alias, reason = error.message, "the alias names no key"),
         }
     }
     Ok(live)

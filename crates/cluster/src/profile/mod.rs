@@ -19,12 +19,12 @@ pub async fn step(request: &Request, state: Option<State>, cx: &Context) -> Resu
     if let Action::Delete { id } = &request.action {
         return delete::step(request, id, state, cx).await;
     }
-    let new = Spec::parse(&request.properties)?;
+    let new = request.read(cx, Spec::parse)?;
     let eks = &Eks::open(cx, &request.properties).await?;
     match (&request.action, state) {
         (_, Some(State::Creating(state))) => create::advance(eks, request, &new, state, true).await,
         (Action::Update { id, old }, _) => {
-            match update(eks, request, id, Spec::parse(old).ok(), &new).await {
+            match update(eks, request, id, Spec::parse_known(old).ok(), &new).await {
                 Err(error) if error.is_transient() => {
                     Ok(State::Updating(Updating::default()).pending(id))
                 }

@@ -49,6 +49,15 @@ impl Spec {
             "subnets",
             "tags",
         ])?;
+        for selector in config.get("selectors").items()? {
+            selector.only(&["namespace", "labels"])?;
+        }
+        Self::parse_known(properties)
+    }
+
+    /// Ignores unknown properties, which old ones may have.
+    pub fn parse_known(properties: &Value) -> Parsed<Self> {
+        let config = Property::root(properties).get("Config");
         let name = config.get("fargateProfileName").text()?;
         if name.as_deref().is_some_and(|name| {
             !is_unresolved(name) && (!is_valid_name(name, 100) || name.starts_with("eks-"))
@@ -61,10 +70,8 @@ impl Spec {
                 .get("selectors")
                 .problem("must have one to five entries. Use another profile for more."));
         }
-        let selector = |it: &Property<'_>| {
-            it.only(&["namespace", "labels"])?;
-            Ok((it.get("namespace").required()?, it.get("labels").text_map()?))
-        };
+        let selector =
+            |it: &Property<'_>| Ok((it.get("namespace").required()?, it.get("labels").text_map()?));
         Ok(Self {
             cluster: config.get("clusterName").required()?,
             name,

@@ -34,6 +34,8 @@ pub struct Applier<'a> {
     pub api: &'a Api,
     pub me: &'a Claim,
     pub entry: Entry,
+    /// Whether the objects are probably there, as in an Update, which may also be a rollback.
+    pub is_update: bool,
     pub skip_validation: bool,
 }
 
@@ -41,9 +43,7 @@ pub struct Applier<'a> {
 pub struct Task<'a> {
     pub object: &'a Object,
     pub resource: Resource,
-    /// Whether the old properties name the object.
-    pub known: bool,
-    /// What they declare, where that is at hand.
+    /// What the old properties declare for it. Objects from a file have their claims to go by instead.
     pub before: Option<&'a Object>,
 }
 
@@ -69,8 +69,8 @@ impl Applier<'_> {
             ..self.me.clone()
         };
         let mut backoff = self.api.cx().backoff();
-        // A new object is simply created: asking first would cost a round trip and settle nothing.
-        let mut live = if task.known { self.read(&path, &what).await? } else { None };
+        // A Create simply creates: asking first would cost a round trip and settle nothing.
+        let mut live = if self.is_update { self.read(&path, &what).await? } else { None };
         loop {
             let (verb, result) = match &live {
                 None => ("create", self.create(task, &me, trace).await?),
@@ -161,7 +161,7 @@ impl Applier<'_> {
         let (declared, mut me) = (task.object.placed(&task.resource), me.clone());
         let before = task.before.map(|before| before.placed(&task.resource));
         let mut claims = Claims::read(live, &me)?;
-        let arrival = if task.known { Arrival::Owner } else { Arrival::Joiner };
+        let arrival = if task.before.is_some() { Arrival::Owner } else { Arrival::Joiner };
         if arrival == Arrival::Joiner {
             self.admit(task, &me, &claims, live).await?;
         }

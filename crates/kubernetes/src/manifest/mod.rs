@@ -43,7 +43,7 @@ pub async fn handle(connections: &Connections, request: &Request, cx: &Context) 
         Action::Update { old, .. } => Some(Remains::of(old, &me.key())),
         Action::Create => None,
     };
-    let spec = match Spec::parse(&request.properties, &me.key()) {
+    let spec = match request.read(cx, |properties| Spec::parse(properties, &me.key())) {
         // Only stock can have deployed these properties, and going back to them must not get stuck.
         Err(problem) if old.is_some() && cx.rolling_back().await == Some(true) => {
             cx.warn(format!(
@@ -89,11 +89,10 @@ impl Run<'_> {
         let api = &self.api.within(cx.remaining() - UNDO_RESERVE.min(cx.remaining() / 5));
         let mut applied = Vec::new();
         let mut result = stages::apply(
-            &self.applier(api, entry),
+            &self.applier(api, entry, !is_create),
             &self.discovery,
             &manifest.objects,
             &Known::new(),
-            !is_create,
             &mut applied,
         )
         .await;
@@ -183,11 +182,10 @@ impl Run<'_> {
 
         let mut applied = Vec::new();
         stages::apply(
-            &self.applier(&self.api, Entry::Free),
+            &self.applier(&self.api, Entry::Free, true),
             &self.discovery,
             &manifest.objects,
             &known,
-            true,
             &mut applied,
         )
         .await?;
@@ -299,8 +297,8 @@ impl Run<'_> {
         if inventory == stored { Ok(()) } else { inventory.save(&self.api, &self.me).await }
     }
 
-    fn applier<'a>(&'a self, api: &'a Api, entry: Entry) -> Applier<'a> {
-        Applier { api, me: &self.me, entry, skip_validation: self.spec.skip_validation }
+    fn applier<'a>(&'a self, api: &'a Api, entry: Entry, is_update: bool) -> Applier<'a> {
+        Applier { api, me: &self.me, entry, is_update, skip_validation: self.spec.skip_validation }
     }
 
     fn releaser<'a>(&'a self, api: &'a Api, proof: Proof, purpose: Purpose<'a>) -> Releaser<'a> {
@@ -325,10 +323,11 @@ async fn delete(
     if let Some(url) = &remains.file {
         inventory = Inventory::load(api, &me).await?;
         // No inventory means that nothing was made or all is gone, unless someone deleted it.
-        if inventory.is_none()
-            && let Ok(manifest) = fetch(&cx.within(cx.polls(4)), url, &me, None).await
-        {
-            remains.objects = manifest.objects;
+        if inventory.is_none() {
+            match fetch(&cx.within(cx.polls(4).max(Duration::from_secs(5))), url, &me, None).await {
+Ok(manifest) => remains.objects = manifest.objects,
+Err(error) => cx.warn(format!("No objects are recorded for this resource, and its file cannot be checked: {error}")),
+}
         }
     }
     // Objects from a file were never stock's, so they carry a claim if they are ours.

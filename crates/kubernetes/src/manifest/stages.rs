@@ -48,13 +48,13 @@ pub async fn concurrently<'a, I, T>(
 
 /// Applies `objects`, adding each one that it tried to `applied`.
 ///
-/// An Update `may_be_rollback`, and then carries on past what cannot be changed back.
+/// An Update that is a rollback carries on past what cannot be changed back.
 pub async fn apply<'a>(
     applier: &Applier<'_>,
     discovery: &Discovery,
     objects: &'a [Object],
     known: &Known<'_>,
-    may_be_rollback: bool,
+
     applied: &mut Vec<Applied<'a>>,
 ) -> Result<()> {
     let (api, failed) = (applier.api, &AtomicBool::new(false));
@@ -81,7 +81,7 @@ pub async fn apply<'a>(
                 };
                 let mut result = apply_one(applier, discovery, object, known, &mut done).await;
                 if let Err(error) = &result
-                    && may_be_rollback
+                    && applier.is_update
                     && excuse(api, error, done.trace.reverting).await
                 {
                     result = Ok(());
@@ -106,12 +106,8 @@ async fn apply_one(
 ) -> Result<()> {
     done.resource = locate(applier.api, discovery, &object.name).await?;
     let old = known.get(&object.name.identity());
-    let task = Task {
-        object,
-        resource: done.resource.clone(),
-        known: old.is_some(),
-        before: old.and_then(|old| old.object),
-    };
+    let task =
+        Task { object, resource: done.resource.clone(), before: old.and_then(|old| old.object) };
     applier.apply(&task, &mut done.trace).await?;
     if object.name.is_crd() {
         wait::established(applier.api, done).await?;

@@ -101,7 +101,7 @@ pub async fn handle(connections: &Connections, request: &Request, cx: &Context) 
             };
         }
     };
-    match put(connections, cx, me, &request.properties, old.as_ref()).await {
+    match put(connections, cx, me, request, old.as_ref()).await {
         Err(error)
             if old.is_some() && !error.is_no_access() && cx.rolling_back().await == Some(true) =>
         {
@@ -121,10 +121,10 @@ async fn put(
     connections: &Connections,
     cx: &Context,
     me: &str,
-    properties: &Value,
+    request: &Request,
     old: Option<&Spec>,
 ) -> Result<()> {
-    let spec = Spec::parse(properties)?;
+    let spec = request.read(cx, Spec::parse)?;
     let api = &connections.open(cx, &spec.target).await?;
     let object = spec.object.locate(api).await?;
     let same_object = match old.filter(|old| old.target.cluster == spec.target.cluster) {

@@ -17,7 +17,10 @@ pub(crate) async fn rolling_back(cx: &Context, stack_id: &str) -> Option<bool> {
     let stack = describe(&cx, &client, stack_id).await?;
     // A nested stack may be rolled back by its root without showing it, so its own "no" is not enough.
     match (is_rollback(&stack)?, stack.root_id()) {
-        (false, Some(root)) => is_rollback(&describe(&cx, &client, root).await?),
+        (false, Some(root)) => {
+            let root = describe(&cx, &client, root).await?;
+            Some(is_rollback(&root)? && root.stack_status()?.as_str().ends_with("IN_PROGRESS"))
+        }
         (answer, _) => Some(answer),
     }
 }

@@ -221,7 +221,7 @@ impl Handler for Gateway {
         }
         let reply = match (&fault, &call.role) {
             (Some(Fault::Drop), _) => return None,
-            (Some(Fault::Status(code)), _) => refusal(*code, "injected by the sandbox"),
+            (Some(Fault::Status(code)), _) => refusal(*code, usual_message(*code)),
             (Some(Fault::Message(code, message)), _) => refusal(*code, message),
             (_, None) => refusal(401, "Unauthorized"),
             (_, Some(role)) => match self.forward(request, role).await {
@@ -252,6 +252,16 @@ fn end_to_end(headers: &HeaderMap) -> HeaderMap {
         }
     }
     passed
+}
+
+/// What a real API server says with each status. Helm passes on the words and not the number.
+fn usual_message(code: u16) -> &'static str {
+    match code {
+        429 => "Too many requests, please try again later.",
+        500 => "Internal error occurred: etcdserver: leader changed",
+        503 => "the server is currently unable to handle the request",
+        _ => "injected by the sandbox",
+    }
 }
 
 /// A failure in the API server's own form.

@@ -5,6 +5,7 @@ mod creating;
 mod deleting;
 mod encryption;
 mod one_way;
+mod permissions;
 mod property;
 mod replacement;
 mod settings;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use eks_cfn_sandbox::Options;
 use eks_cfn_sandbox::aws::{Fault, Times};
-use eks_cfn_tests::{Kube, Mode, each, options, sample, samples};
+use eks_cfn_tests::{Kube, Mode, each, grants, options, sample, samples};
 use serde_json::{Value, json};
 
 use super::charts::{registry, repository, zipped};
@@ -175,4 +175,23 @@ fn a_zip_cannot_exceed_the_stated_sizes() {
     lab.asset(vec![0_u8; (64 << 20) + 1], json!({})).create().fails(&["limit of 67108864 bytes"]);
     lab.assert_no_temporary_files();
     lab.assert_empty();
+}
+
+#[test]
+fn the_template_grants_the_kubectl_handler_exactly_what_it_calls() {
+    let lab = Lab::start();
+    let mut chart =
+        lab.asset(zipped(&[]), json!({"RoleArn": "arn:aws:iam::111122223333:role/deployer"}));
+    chart.create().succeeds();
+    lab.store_login("reader", "password");
+    chart.update(properties(&lab, json!({"RepositoryCredentialsArn": LOGIN_ARN}))).succeeds();
+    let mut calls = Vec::new();
+    for host in ["111122223333.dkr.ecr.eu-west-1.amazonaws.com", "public.ecr.aws"] {
+        let other = Lab::start();
+        other.chart(hosted_at(&other, host, registry())).create().succeeds();
+        calls.extend(other.aws().calls());
+    }
+    chart.edit(|properties| properties["Wait"] = "perhaps".into()).fails(&["Wait"]);
+    calls.extend(lab.aws().calls());
+    assert_eq!(grants::called(calls), grants::granted("KubectlRole"));
 }

@@ -63,6 +63,7 @@ fn a_stack_that_names_any_handler_as_its_service_token_does_not_hang() {
         (CLUSTER_IS_COMPLETE, cluster(&kube, Mode::Direct)),
     ] {
         let mut resource = resource.served_by(Provider::new(handler));
+        resource.event["RequestId"] = uuid::Uuid::new_v4().to_string().into();
         resource.create().succeeds();
         resource.delete().succeeds();
         assert_eq!(kube.responses().accepted(resource.request_id()).len(), 1, "{handler}");
