@@ -3,6 +3,7 @@
 mod check;
 mod handler;
 mod interrupt;
+mod parameters;
 mod rehearse;
 mod replay;
 mod sandbox;

@@ -278,3 +278,16 @@ fn a_nested_stack_seen_on_one_side_only_is_reported_as_not_checked() {
     checked.expect(0, "not-checked", "Apps", "only in S3");
     assert_eq!(checked.report["changes"], json!([]));
 }
+
+#[test]
+fn a_misspelt_parameter_is_refused_with_the_real_names() {
+    let template = json!({"Parameters": {"Version": {"Type": "String"}}, "Resources": {}});
+    let folder = folder_with(&[("a", template.to_string())]);
+    let path = folder.path().join("a");
+    for flag in ["--parameter", "--before-parameter"] {
+        let output = run(&path, &path, &[flag, "version=1.34"]);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(2), "{message}");
+        assert!(message.contains("called version; there are: Version"), "{message}");
+    }
+}

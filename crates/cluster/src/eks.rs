@@ -119,6 +119,11 @@ pub fn is_in_use(error: &AwsError) -> bool {
     error.code == "ResourceInUseException"
 }
 
+/// Whether the call may have taken effect although no success came back.
+pub fn is_uncertain(error: &AwsError) -> bool {
+    matches!(error.fault, Fault::Transient | Fault::Unreachable)
+}
+
 pub fn is_propagation(error: &AwsError) -> bool {
     // Subnets and security groups "do not exist" too, and never will.
     let is_network = error.message.contains("subnet") || error.message.contains("ecurity group");

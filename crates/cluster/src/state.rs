@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use eks_cfn_provider::text::now;
-use eks_cfn_provider::{Action, Pending, Progress, Request};
+use eks_cfn_provider::{Action, Context, Error, Pending, Progress, Request, Result};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +29,9 @@ pub struct Creating {
 pub struct Updating {
     /// The whole plan in words, so that a failure can say what is done.
     pub steps: Vec<String>,
+    /// When the cluster was first found to be out of reach.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +68,16 @@ impl Creating {
     pub fn new(name: String) -> Self {
         Self { name, since: now(), accepted: false }
     }
+}
+
+/// A cancelled Create keeps being polled, and its Delete may already have looked and found nothing.
+pub async fn refuse_if_cancelled(cx: &Context, request: &Request, name: &str) -> Result<()> {
+    if matches!(request.action, Action::Create) && cx.rolling_back().await == Some(true) {
+        return Err(Error::new(format!(
+            "{name} was not created, because the stack is rolling back."
+        )));
+    }
+    Ok(())
 }
 
 /// The time since `since`, which is in seconds since the epoch.

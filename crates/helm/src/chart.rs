@@ -105,6 +105,7 @@ async fn add_repository(helm: &Helm, url: &Url, login: Option<&Login>) -> Result
         flags: Vec::new(),
         operands: Vec::new(),
         timeout: None,
+        release: None,
     })
     .await
 }

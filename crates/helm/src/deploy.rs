@@ -5,6 +5,7 @@ use eks_cfn_kubernetes::claims::{Arrival, Claim, Proof};
 use eks_cfn_provider::physical_id::CREATE_UNFINISHED;
 use eks_cfn_provider::text::{digest, now};
 use eks_cfn_provider::{Action, Error, Request, Result};
+use serde_json::Value;
 
 use crate::lease::{Intent, Lease};
 use crate::program::{Helm, Task};
@@ -38,22 +39,15 @@ impl Deployment<'_> {
         let withdraws = self.is_create() || self.arriving && is_first_claim;
         // The claim is stored first, so that whatever helm begins is marked as this resource's.
         self.claim(&mut lease);
+        self.note_inheritance(&mut lease);
         let earlier_attempt = lease.record.state.attempt.replace(self.fingerprint());
         lease.save().await?;
         if is_repeat {
             return lease.finish().await;
         }
 
-        if let Some(revision) = lease.history.deployed_before_failure()
-            && earlier_attempt.is_some_and(|attempt| attempt != self.fingerprint())
-        {
-            // Helm compares with the last revision that worked, so it would never remove what a failed one added.
-            if let Err(error) = lease.during(self.roll_back_to(revision, false)).await {
-                self.api
-                    .cx()
-                    .warn(format!("What the failed revision added may be left behind. {error}"));
-            }
-            lease.settle().await?;
+        if earlier_attempt.is_some_and(|attempt| attempt != self.fingerprint()) {
+            self.take_back_failure(&mut lease).await?;
         }
         let before = lease.history.latest().map_or(0, |latest| latest.number);
         let outcome = lease.during(self.upgrade(before)).await;
@@ -74,6 +68,37 @@ impl Deployment<'_> {
         };
         let finished = lease.finish().await;
         outcome.and(finished)
+    }
+
+    /// Helm compares with the last revision that worked, so it never removes what a failed one added.
+    /// A rollback does, but would also take what a corrected upgrade declares again.
+    async fn take_back_failure(&self, lease: &mut Lease) -> Result<()> {
+        let Some(revision) = lease.history.deployed_before_failure() else { return Ok(()) };
+        let cx = self.api.cx();
+        let returns = self.precedent(lease).is_some_and(|applied| applied.revision == revision)
+            || lease.during(async { Ok(cx.rolling_back().await) }).await? == Some(true);
+        let left = "What only the failed revision declared may be left behind.";
+        if !returns {
+            cx.warn(left);
+        } else if let Err(error) = lease.during(self.roll_back_to(revision, false)).await {
+            cx.warn(format!("{left} {error}"));
+        }
+        lease.settle().await
+    }
+
+    /// What stock deployed has no record, so the way back to it is noted before it is changed.
+    fn note_inheritance(&self, lease: &mut Lease) {
+        if let (Action::Update { old, .. }, Some(revision)) =
+            (&self.request.action, lease.history.deployed())
+            && !self.arriving
+            && lease.record.state.applied.is_empty()
+        {
+            lease.record.state.remember(Applied {
+                request: String::new(),
+                properties: self.fingerprint_of(old),
+                revision,
+            });
+        }
     }
 
     fn claim(&self, lease: &mut Lease) {
@@ -196,7 +221,11 @@ impl Deployment<'_> {
     }
 
     fn fingerprint(&self) -> String {
-        digest(&format!("{} {}", self.me.key(), self.request.properties), 16)
+        self.fingerprint_of(&self.request.properties)
+    }
+
+    fn fingerprint_of(&self, properties: &Value) -> String {
+        digest(&format!("{} {properties}", self.me.key()), 16)
     }
 
     /// A failed Update must keep its id, so only a Create holds one.

@@ -3,6 +3,9 @@
 /// How `helm repo update` begins a failure, after which Helm 3 still exits with success.
 pub const NO_INDEX: &str = "Unable to get an update";
 
+/// What helm says on meeting a pending revision.
+pub const BUSY: &str = "another operation (install/upgrade/rollback) is in progress";
+
 /// Verdicts on the chart or its values, whatever else the text quotes.
 const VERDICTS: [&str; 5] =
     ["denied the request", "parse error", "execution error", "failed to parse", "x509:"];
@@ -27,7 +30,7 @@ const PASSING: [&str; 20] = [
     "unable to handle the request",
     "an error on the server",
     "the object has been modified",
-    "another operation (install/upgrade/rollback) is in progress",
+    BUSY,
 ];
 
 const UNREACHABLE: [&str; 5] = [
@@ -39,7 +42,7 @@ const UNREACHABLE: [&str; 5] = [
 ];
 
 /// Helm keeps the cause of these to itself.
-const UNEXPLAINED: [&str; 2] = ["failed to delete release", "uninstallation completed with"];
+const UNEXPLAINED: [&str; 1] = ["failed to delete release"];
 
 /// What to do about a failed run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -21,6 +21,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::budget;
 use crate::failure::{self, Remedy};
+use crate::history::History;
 use crate::spec::Release;
 
 /// The file in the private folder that holds registry logins.
@@ -53,6 +54,8 @@ pub struct Task {
     pub operands: Vec<String>,
     /// The wait that was asked for. `None` for a verb without `--timeout`.
     pub timeout: Option<Duration>,
+    /// The release that it works on, whose lock the caller holds.
+    pub release: Option<Release>,
 }
 
 impl Task {
@@ -64,6 +67,7 @@ impl Task {
             flags: vec![format!("--namespace={}", release.namespace)],
             operands: vec![release.name.clone()],
             timeout: Some(timeout),
+            release: Some(release.clone()),
         }
     }
 
@@ -200,6 +204,12 @@ impl Helm {
                 });
             }
             tracing::info!(reason = cause.as_str(), "retrying helm");
+            // A run that could not write its own failure has left its revision pending, which would block the next.
+            if let Some(release) =
+                task.release.as_ref().filter(|_| !complaint.contains(failure::BUSY))
+            {
+                History::read(&self.api, release).await?.fail_unfinished(&self.api).await?;
+            }
             earlier = Some(cause);
         }
     }

@@ -51,8 +51,8 @@ impl Source {
                 Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(Self::Repository { url, chart: name, version }),
                 _ => Err(repository.problem("must be an address that begins with https://, http:// or oci://.")),
             },
-            None if Url::parse(&name).is_ok_and(|url| has_login(&url)) => Err(chart.problem(
-                "holds a login, which would show on helm's command line. Use Repository and RepositoryCredentialsArn.",
+            None if Url::parse(&name).is_ok_and(|url| has_login(&url) || is_signed(&url)) => Err(chart.problem(
+                "holds a login or a signature, which would show on helm's command line. Use ChartAssetURL, or Repository and RepositoryCredentialsArn.",
             )),
             None => Ok(Self::Direct { chart: name, version }),
         }
@@ -66,6 +66,12 @@ impl Source {
             | Self::Direct { version, .. } => version.as_deref(),
         }
     }
+}
+
+/// Whether the query of `url` looks like that of a presigned link.
+fn is_signed(url: &Url) -> bool {
+    let secret = ["sig", "token", "key", "password", "secret", "credential"];
+    url.query_pairs().any(|(name, _)| secret.iter().any(|word| name.to_lowercase().contains(word)))
 }
 
 /// Whether `url` has a user name or a password in it.
@@ -101,6 +107,12 @@ mod tests {
             };
             assert_eq!((reference.as_str(), host.as_str()), (address, "example.com:5000"));
         }
+    }
+
+    #[test]
+    fn a_presigned_chart_link_is_refused_but_a_plain_query_is_not() {
+        assert!(parse(json!({"Chart": "https://example.com/c.tgz?X-Amz-Signature=abc"})).is_err());
+        assert!(parse(json!({"Chart": "https://example.com/c.tgz?raw=true"})).is_ok());
     }
 
     #[test]

@@ -91,7 +91,9 @@ impl ApiError {
         let reason = format!("Cannot {attempt}: {}", self.message);
         match self.retry {
             Retry::Briefly => Error::no_access(reason),
-            Retry::Never if self.status == 403 && self.message.contains(" cannot ") => {
+            Retry::Never
+                if self.status == 403 && self.message.contains(" cannot ") && !self.is_denial() =>
+            {
                 Error::no_access(reason)
             }
             Retry::Never => Error::new(reason),

@@ -37,6 +37,12 @@ pub fn learn_values(secrets: &mut Secrets, value: &Value) {
 
 /// `message` without its long quotations, or without any if the object is `sensitive`.
 pub fn quoted_values(message: &str, sensitive: bool) -> String {
+    // Further lines are a diff of the object, as for an immutable Pod, unless a policy wrote them.
+    let message = if message.contains("denied") {
+        message
+    } else {
+        message.lines().next().unwrap_or_default()
+    };
     let (mut masked, mut rest) = (String::new(), message);
     while let Some(start) =
         LEADS.iter().filter_map(|lead| Some(rest.find(lead)? + lead.len())).min()
@@ -82,6 +88,14 @@ mod tests {
         assert_eq!(
             quoted_values(message, true),
             "[a: Invalid value: [redacted]: bad, b: Duplicate value: [redacted]]"
+        );
+    }
+
+    #[test]
+    fn a_diff_of_the_object_never_stays() {
+        assert_eq!(
+            quoted_values("spec: Forbidden: no\n-\"Value\": \"old\"", false),
+            "spec: Forbidden: no"
         );
     }
 

@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::aws::{Aws, stack};
@@ -22,7 +21,8 @@ struct Shared {
     aws: Arc<Aws>,
     poll: Duration,
     stack_id: String,
-    rolling_back: OnceCell<Option<bool>>,
+    /// What CloudFormation last said, once it has been asked.
+    rolling_back: tokio::sync::Mutex<Option<Option<bool>>>,
     notes: Mutex<Notes>,
 }
 
@@ -45,7 +45,7 @@ impl Context {
         let (stack_id, notes) = (stack_id.to_owned(), Mutex::new(notes));
         Self {
             deadline,
-            shared: Arc::new(Shared { aws, poll, stack_id, rolling_back: OnceCell::new(), notes }),
+            shared: Arc::new(Shared { aws, poll, stack_id, rolling_back: None.into(), notes }),
         }
     }
 
@@ -89,11 +89,16 @@ impl Context {
     ///
     /// Call it only when the answer matters: in a closed network, finding out takes seconds.
     pub async fn rolling_back(&self) -> Option<bool> {
-        *self
-            .shared
-            .rolling_back
-            .get_or_init(|| stack::rolling_back(self, &self.shared.stack_id))
-            .await
+        let mut known = self.shared.rolling_back.lock().await;
+        if known.is_none() {
+            *known = Some(stack::rolling_back(self, &self.shared.stack_id).await);
+        }
+        known.flatten()
+    }
+
+    /// Between polls a stack can begin to roll back. One that could not be asked is not asked again.
+    pub(crate) async fn forget_stack_status(&self) {
+        self.shared.rolling_back.lock().await.take_if(|status| status.is_some());
     }
 
     /// Sets the physical id that a failure must report from now on, so that a Delete follows.

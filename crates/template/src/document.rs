@@ -56,7 +56,8 @@ fn text_of<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>> {
     Ok(text)
 }
 
-fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+/// The text in UTF-8 or UTF-16 bytes, or `None` if they are neither.
+pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
     // Without a byte order mark, UTF-16 shows in the zero byte of the first, ASCII, character.
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
         [0, _, ..] => (UTF_16BE, 0),

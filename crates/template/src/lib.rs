@@ -26,7 +26,7 @@ mod template;
 mod value;
 
 pub use assets::{Asset, Assets};
-pub use document::{parse_document, read_document, read_documents};
+pub use document::{decode, parse_document, read_document, read_documents};
 pub use error::{Error, Result};
 pub use instance::{Instance, Output};
 pub use parameter::Parameter;

@@ -7,6 +7,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
+use crate::value::stringify_scalars;
+
 /// How many of its inputs a derived symbol names, and with how many characters each.
 const NAMED_INPUTS: usize = 3;
 const NAME_LENGTH: usize = 160;
@@ -51,6 +53,11 @@ pub(crate) fn of_call(function: &str, arguments: &Value) -> Value {
         .take(NAMED_INPUTS)
         .map(|name| name.chars().take(NAME_LENGTH).collect())
         .collect();
+    // These take a number with or without quotes, and tools that convert templates switch them.
+    let mut arguments = arguments.clone();
+    if matches!(function, "Fn::Select" | "Fn::Cidr") {
+        stringify_scalars(&mut arguments);
+    }
     let mut hasher = DefaultHasher::new();
     arguments.to_string().hash(&mut hasher);
     Value::String(of(&format!("{function}({})#{:016x}", inputs.join(" "), hasher.finish())))
@@ -97,6 +104,13 @@ mod tests {
     #[test]
     fn a_symbol_is_safe_inside_json_and_never_nests() {
         assert_eq!(of("ImportValue:${AWS::StackName}-\"a\"\n"), "${ImportValue:AWS::StackName-a}");
+    }
+
+    #[test]
+    fn quoting_an_index_does_not_change_a_selection() {
+        let select = |index: Value| of_call("Fn::Select", &serde_json::json!([index, "${Zones}"]));
+        assert_eq!(select(Value::from(0)), select(Value::from("0")));
+        assert_ne!(select(Value::from(0)), select(Value::from(1)));
     }
 
     #[test]

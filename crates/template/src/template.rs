@@ -53,12 +53,13 @@ impl Template {
     /// As [`Template::read`], from a parsed document.
     pub fn from_value(file: &str, mut document: Value) -> Result<Self> {
         // The AWS CLI prints a JSON template as an object and a YAML one as a string.
-        let body = match document.get_mut("TemplateBody").map(Value::take) {
-            Some(Value::String(text)) => {
+        // With `--query TemplateBody`, either comes without the envelope.
+        let enclosed = document.get_mut("TemplateBody").map(Value::take);
+        let body = match enclosed.unwrap_or(document) {
+            Value::String(text) => {
                 parse_document(&format!("{file} (TemplateBody)"), text.as_bytes())?
             }
-            Some(body) => body,
-            None => document,
+            body => body,
         };
         let Some(resources) = body["Resources"].as_object() else {
             return Err(Error::new(file, "not a CloudFormation template: it has no Resources map"));

@@ -137,7 +137,9 @@ fn a_result_that_multiplies_is_refused() {
 fn get_template_output_is_unwrapped() {
     for body in [json!(TEMPLATE), json!({"Resources": {"Role": {"Type": "AWS::IAM::Role"}}})] {
         let saved = json!({"TemplateBody": body, "StagesAvailable": ["Original"]}).to_string();
-        assert!(bind(&saved, &CONCRETE).unwrap().resources().contains_key("Role"));
+        for text in [saved, body.to_string()] {
+            assert!(bind(&text, &CONCRETE).unwrap().resources().contains_key("Role"));
+        }
     }
 }
 

@@ -224,3 +224,32 @@ fn a_profile_is_gone_when_its_cluster_is() {
         profile.delete().succeeds();
     });
 }
+
+#[test]
+fn a_profile_that_is_still_being_created_is_deleted_once_eks_allows_it() {
+    everywhere(|setup| {
+        let mut profile = created(setup, json!({}));
+        let busy = Fault::error(
+            409,
+            "ResourceInUseException",
+            "Cannot delete a profile in status CREATING",
+        );
+        setup.aws().inject("eks:DeleteFargateProfile", Times::Next(3), busy);
+        profile.delete().succeeds();
+        assert_eq!(setup.aws().profiles("demo"), [""; 0]);
+    });
+}
+
+#[test]
+fn a_named_profile_that_moves_to_another_cluster_says_what_stays_behind() {
+    everywhere(|setup| {
+        let mut profile = created(setup, json!({}));
+        setup.seed_cluster("next");
+        setup.narrow_role_to(None);
+        profile
+            .change(json!({"clusterName": "next"}))
+            .warns(&["delete-fargate-profile --cluster-name demo"]);
+        assert_eq!(setup.aws().profiles("next"), ["batch"]);
+        setup.roll_back(&mut profile).warns(&["--cluster-name next"]).changed_nothing();
+    });
+}

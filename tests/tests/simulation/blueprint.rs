@@ -21,7 +21,7 @@ pub struct Blueprint {
     pub parts: Vec<Part>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cluster {
     /// Tells apart the physical clusters of a life. It ends the name of the cluster's role, so a new
     /// one forces a replacement, and a live cluster shows which it is.

@@ -96,8 +96,17 @@ pub fn live(seed: u64, history: &History) -> Vec<String> {
     };
 
     let mut author = Author::new(rng.fork(), setting.charts, setting.extra_permissions);
+    let mut deployed = Vec::new();
     for _ in 0..rng.u8(3..=4) {
-        let draft = author.draft(settled.borrow().as_ref());
+        let mut draft = author.draft(settled.borrow().as_ref());
+        // A stated limit: without the stack's status a prompt revert passes for a rollback, in which
+        // a failed EKS update is only a warning.
+        let reverts =
+            deployed.iter().rev().skip(1).any(|cluster| *cluster == draft.blueprint.cluster);
+        if reverts && !setting.extra_permissions && matches!(draft.trouble, Some(Trouble::Eks(_))) {
+            draft.trouble = None;
+        }
+        deployed.push(draft.blueprint.cluster.clone());
         let broken = life.deploy(&draft);
         if !broken.is_empty() {
             return broken;

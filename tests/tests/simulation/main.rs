@@ -26,7 +26,12 @@ use crate::history::History;
 const DEFAULT_SEEDS: u64 = 24;
 
 /// Seeds that once found a fault, and so run whatever the count. Add each with what it found.
-const REGRESSIONS: &[u64] = &[];
+const REGRESSIONS: &[u64] = &[
+    4,   // an uninstall whose cause helm hides was not retried
+    56,  // a deliberate revert passed for a rollback
+    69,  // a cluster that failed within onEvent was leaked, and helm blocked its own retry
+    211, // the same leak, for a replacement
+];
 
 /// A life spends about half of its time waiting.
 const LIVES_PER_CORE: usize = 2;

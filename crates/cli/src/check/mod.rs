@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use eks_cfn_template::Source;
 
+use crate::parameters::{ensure_declared, key_and_value};
 use crate::style::{self, Style};
 use deployment::{Comparison, Side};
 use finding::Allowance;
@@ -73,6 +74,8 @@ enum Format {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let before = Source::open(&args.before, args.stack.as_deref())?;
     let after = Source::open(&args.after, args.stack.as_deref())?;
+    ensure_declared("--parameter", &args.parameter, &[&before.template, &after.template])?;
+    ensure_declared("--before-parameter", &args.before_parameter, &[&before.template])?;
 
     // Both are the same stack, so what either one knows of its surroundings holds for the other.
     let environment = Environment {
@@ -100,9 +103,4 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Json => format!("{:#}", report.json()),
     });
     Ok(if report.is_safe() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn key_and_value(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
 }

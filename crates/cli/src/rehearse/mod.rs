@@ -10,10 +10,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use eks_cfn_sandbox::Sandbox;
 use eks_cfn_sandbox::stack::{Deployment, Stack, Status};
-use eks_cfn_template::Source;
+use eks_cfn_template::{Source, Template};
 
 use self::progress::Progress;
 use crate::interrupt::Interrupt;
+use crate::parameters::{ensure_declared, key_and_value};
 use crate::sandbox::{export, kubeconfig};
 use crate::session::{DeliveryFlags, HostFlags};
 use crate::style::{Style, Tone, note, say};
@@ -79,6 +80,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     for path in &args.templates {
         sources.push(Source::open(path, args.stack.as_deref())?);
     }
+    let templates: Vec<&Template> = sources.iter().map(|source| &source.template).collect();
+    ensure_declared("--parameter", &args.parameter, &templates)?;
     let first = sources.first().context("no template was given")?;
     let name = first.stack_name.clone().unwrap_or_else(|| "Rehearsal".into());
     let mut options = args.host.options()?;
@@ -154,11 +157,6 @@ async fn show_kubeconfigs(sandbox: &Sandbox) -> Result<()> {
         say(&export("KUBECONFIG", &path));
     }
     Ok(())
-}
-
-fn key_and_value(argument: &str) -> Result<(String, String), String> {
-    let (name, value) = argument.split_once('=').ok_or("expected KEY=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
 }
 
 #[cfg(test)]

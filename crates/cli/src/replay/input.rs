@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use eks_cfn_sandbox::Provider;
-use eks_cfn_template::{limits, parse_document};
+use eks_cfn_template::{decode, limits, parse_document};
 use serde_json::{Deserializer, Value};
 
 use super::text;
@@ -31,14 +31,20 @@ pub fn read(path: &Path) -> Result<Vec<Value>> {
 
 fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Value>> {
     let mut events = Vec::new();
-    scan(&String::from_utf8_lossy(bytes), &mut events).with_context(|| name.to_owned())?;
-    if events.is_empty() {
-        // This reads UTF-16 and YAML too, and gives the position of a syntax error.
-        collect(parse_document(name, bytes)?, &mut events).with_context(|| name.to_owned())?;
+    let mut log = decode(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes)).into_owned();
+    // The CloudWatch console exports CSV, which doubles every quote.
+    if log.contains(&format!("\"\"{MARK}\"\"")) {
+        log = log.replace("\"\"", "\"");
     }
+    scan(&log, &mut events).with_context(|| name.to_owned())?;
+
+    let none = || format!("{name}: no custom resource event (a JSON object with a {MARK})");
     if events.is_empty() {
-        bail!("{name}: no custom resource event here; one is a JSON object with a {MARK}");
+        // This reads YAML too, and gives the position of a syntax error.
+        let document = parse_document(name, bytes).with_context(none)?;
+        collect(document, &mut events).with_context(|| name.to_owned())?;
     }
+    ensure!(!events.is_empty(), "{}", none());
     for event in &events {
         validate(event).with_context(|| name.to_owned())?;
     }
@@ -116,6 +122,23 @@ mod tests {
         let record = json!({"message": format!("Event: {}", event("2"))});
         let log = format!("[INFO] {{pid 7}} {}\nSTART\n{record}\n[{}]", event("1"), event("3"));
         assert_eq!(parse("log", log.as_bytes()).unwrap(), [event("1"), event("2"), event("3")]);
+    }
+
+    #[test]
+    fn a_log_saved_as_utf_16_or_exported_as_csv_is_read() {
+        let line = format!("INFO {}", event("1"));
+        let wide: Vec<u8> =
+            format!("\u{feff}{line}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let csv = format!("timestamp,message\r\n1,\"{}\"\r\n", line.replace('"', "\"\""));
+        for bytes in [wide.as_slice(), csv.as_bytes()] {
+            assert_eq!(parse("log", bytes).unwrap(), [event("1")]);
+        }
+    }
+
+    #[test]
+    fn a_log_without_json_is_refused_for_that_reason() {
+        let error = parse("log", b"[INFO] {'RequestType': 'Create'}").unwrap_err();
+        assert!(error.to_string().contains("a JSON object with a RequestType"), "{error:#}");
     }
 
     #[test]

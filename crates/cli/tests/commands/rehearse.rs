@@ -106,6 +106,7 @@ fn unusable_input_is_refused_before_anything_is_deployed() {
         ("missing.yaml", "missing.yaml"),
         ("tests/events/patch-json.json", "not a CloudFormation template"),
         ("--fail-at Nothing", "no resource is called Nothing"),
+        ("--parameter Typo=1", "no parameter is called Typo"),
         ("--handlers examples", "cluster-on-event does not exist"),
     ] {
         let printed =

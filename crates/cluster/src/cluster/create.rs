@@ -11,7 +11,7 @@ use super::calls;
 use super::config::Config;
 use crate::eks::{self, Eks};
 use crate::owner::{self, Owner};
-use crate::state::{Creating, State, age};
+use crate::state::{Creating, State, age, refuse_if_cancelled};
 use crate::{attributes, tags};
 
 /// A poll cannot know that an earlier poll's call was accepted. But no cluster is made and deleted
@@ -46,6 +46,9 @@ pub async fn poll(
     config: &Config,
     mut state: Creating,
 ) -> Result<Progress> {
+    if !state.accepted && eks.cluster(&state.name).await?.is_none() {
+        refuse_if_cancelled(&eks.cx, request, &state.name).await?;
+    }
     let mut seen_free = config.name.is_none();
     let progress = attempt(eks, request, config, &mut state, &mut seen_free).await?;
     Ok(progress.unwrap_or_else(|| waiting(request, state, seen_free)))
@@ -101,17 +104,15 @@ async fn attempt(
             let accepted = Creating { accepted: true, ..Creating::new(name.clone()) };
             Ok(Some(State::Creating(accepted).pending(&name)))
         }
-        // The next look says whose cluster is in the way.
-        Err(error) if error.fault == Fault::Transient || eks::is_in_use(&error) => {
+        // The next look says whether the call took effect, or whose cluster is in the way.
+        Err(error) if eks::is_uncertain(&error) || eks::is_in_use(&error) => {
             Ok(retrying(eks, error.into()))
         }
         Err(error) if eks::is_propagation(&error) && age(state.since) < eks.propagation_time() => {
             Ok(retrying(eks, error.into()))
         }
         Err(error) => {
-            if error.fault != Fault::Unreachable {
-                cx.hold(None);
-            }
+            cx.hold(None);
             Err(error.into())
         }
     }
@@ -133,11 +134,7 @@ async fn follow(
     let owner = Owner::read(&tags::from_sdk(cluster.tags()));
     if !owner.as_ref().map_or(state.accepted, |owner| owner.is_request(request)) {
         cx.hold(None);
-        if let Some(current) = request.physical_id()
-            && let Ok(Some(current)) = eks.cluster(current).await
-            && predecessor(&current).as_deref() == Some(name)
-            && cluster.status() != Some(&ClusterStatus::Deleting)
-        {
+        if is_way_back(eks, request, cluster, owner.as_ref()).await {
             return Ok(attributes::answer(name, cluster));
         }
         let whose = match owner {
@@ -166,12 +163,40 @@ async fn follow(
                     .iter()
                     .map(|issue| (issue.code().map(|code| code.as_str()), issue.message())),
             );
-            Err(Error::new(format!("The cluster {name} ended in status FAILED. {issues}.")))
+            Err(Error::new(format!(
+                "The cluster {name} ended in status FAILED. {issues}. Delete it if the rollback leaves it behind."
+            )))
         }
         _ => {
             cx.doing(format!("waiting for cluster {name} to become ACTIVE"));
             Ok(State::Creating(Creating { accepted: true, ..state.clone() }).pending(name))
         }
+    }
+}
+
+/// Whether an Update that names `cluster` is the reverse of a failed attempt to replace it.
+async fn is_way_back(
+    eks: &Eks,
+    request: &Request,
+    cluster: &Cluster,
+    owner: Option<&Owner>,
+) -> bool {
+    let Some(successor) = request.physical_id() else { return false };
+    if cluster.status() == Some(&ClusterStatus::Deleting)
+        || owner.is_some_and(|owner| !owner.is_resource_of(request))
+    {
+        return false;
+    }
+    if let Some(rolling_back) = eks.cx.rolling_back().await {
+        return rolling_back;
+    }
+    match eks.cluster(successor).await {
+        Ok(Some(successor)) => {
+            successor.status() != Some(&ClusterStatus::Active)
+                && predecessor(&successor).as_deref() == cluster.name()
+        }
+        // It was never made, or the rollback has already narrowed stock's role to the old name.
+        _ => owner.is_some(),
     }
 }
 

@@ -69,7 +69,9 @@ impl<'a> Runner<'a> {
         let reverses =
             stored.as_ref().is_some_and(|stored| stored.is_reversed_by(self.old, self.new));
         // Returning to what is known to be in force undoes an Update that was refused.
+        let retries = stored.as_ref().is_some_and(|stored| stored.from == self.old.digest);
         let returns = self.journal.is_none()
+            && !retries
             && declared == Some(self.new.declared())
             && declared != Some(self.old.declared());
         if reverses || returns {
@@ -94,6 +96,10 @@ impl<'a> Runner<'a> {
         plan.warnings.iter().for_each(|warning| self.eks.cx.warn(warning));
         if let Some(why) = &plan.replacement {
             tracing::info!(why, "replacing the cluster");
+            // If this fails, its reverse must not pass for a change whose own reverse is to be kept.
+            if self.plan_for(live, Direction::LikelyRollback).replacement.is_none() {
+                self.record(arn, |_, _| {}).await?;
+            }
             return Ok(Next::Replace);
         }
         if state.steps.is_empty() {
@@ -146,7 +152,7 @@ impl<'a> Runner<'a> {
     fn reverse_needs_a_record(&self, live: &Live) -> bool {
         let reverse = |direction| {
             let plan = plan(self.new, self.old, live, direction);
-            (plan.steps, plan.refusals)
+            (plan.steps, plan.refusals, plan.replacement)
         };
         self.direction == Direction::Forward
             && reverse(Direction::Forward) != reverse(Direction::LikelyRollback)

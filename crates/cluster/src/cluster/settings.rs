@@ -36,15 +36,7 @@ impl Settings {
 
     /// The setting's meaning, for comparison.
     pub fn get(&self, setting: Setting) -> Meaning {
-        match self.0.get(&setting) {
-            // A dual-stack cluster spells the default with both families.
-            Some(Meaning::Set(set))
-                if setting == Setting::PublicCidrs && set.iter().eq(["0.0.0.0/0", "::/0"]) =>
-            {
-                default(setting)
-            }
-            stated => stated.cloned().unwrap_or_else(|| default(setting)),
-        }
+        self.0.get(&setting).cloned().unwrap_or_else(|| default(setting))
     }
 
     pub fn states_any(&self, settings: &[Setting]) -> bool {

@@ -3,6 +3,7 @@
 use aws_sdk_eks::types::{Cluster, ClusterStatus};
 use eks_cfn_provider::aws::Fault;
 use eks_cfn_provider::immutability::Setting;
+use eks_cfn_provider::text::now;
 use eks_cfn_provider::{Answer, Context, Error, Progress, Request, Result};
 
 use super::config::Config;
@@ -10,8 +11,11 @@ use super::plan::{self, Live};
 use super::runner::{Next, Runner};
 use super::{begin_creating, create, live};
 use crate::eks::Eks;
-use crate::state::{State, Updating};
+use crate::state::{State, Updating, age};
 use crate::{attributes, owner, tags};
+
+/// IPv6 clusters made before November 2024 have an IPv4 endpoint, and refuse IPv6 ranges for it.
+const DUAL_STACK_SINCE: i64 = 1_730_419_200;
 
 pub async fn step(
     request: &Request,
@@ -64,7 +68,9 @@ async fn advance(
                 .await;
             }
             Err(error) if error.fault == Fault::Denied && undoes_rename => {
-                return Ok(unread(cx, id, error.into()));
+                // The rollback may only just have given the role its old policy back.
+                let is_early = age(*state.since.get_or_insert_with(now)) < cx.polls(40);
+                return Ok(if is_early { Next::Wait } else { unread(cx, id, error.into()) });
             }
             Err(error) => return Err(error.into()),
         };
@@ -113,6 +119,9 @@ async fn observe(
         tags: tags::from_sdk(cluster.tags()),
         ..Live::default()
     };
+    let is_ipv6 = live.settings.get(Setting::IpFamily).text() == Some("ipv6");
+    live.dual_stack =
+        is_ipv6 && cluster.created_at().is_some_and(|created| created.secs() >= DUAL_STACK_SINCE);
     let key = |config: &Config| config.settings.text(Setting::EncryptionKey);
     let matters = key(new) != key(old) && live::encryption_key(cluster).is_some();
     for alias in
@@ -122,6 +131,9 @@ async fn observe(
             Ok(behind) => live.aliases.extend(behind.map(|behind| (alias, behind))),
             Err(error) if error.fault == Fault::Transient => return Err(error.into()),
             Err(error) if error.fault == Fault::Denied => {}
+            Err(error) if error.fault == Fault::Unreachable => {
+                eks.cx.warn(Error::from(error).to_string())
+            }
             Err(error) => tracing::warn!(alias, reason = error.message, "the alias names no key"),
         }
     }

@@ -3,13 +3,13 @@
 use aws_sdk_eks::types::{FargateProfile, FargateProfileSelector, FargateProfileStatus};
 use eks_cfn_provider::aws::{AwsError, Fault};
 use eks_cfn_provider::physical_id::CREATE_UNFINISHED;
-use eks_cfn_provider::{Action, Error, Progress, Request, Result};
+use eks_cfn_provider::{Error, Progress, Request, Result};
 
 use super::spec::Spec;
 use super::{answer, describe, issues};
 use crate::eks::{self, Eks};
 use crate::owner::{self, Owner};
-use crate::state::{Creating, State, age};
+use crate::state::{Creating, State, age, refuse_if_cancelled};
 use crate::tags::Tags;
 
 /// `is_poll` says that an earlier step has seen the name free.
@@ -43,12 +43,8 @@ pub async fn advance(
         }
         Err(error) => return Err(error.into()),
     }
-    // A cancelled Create keeps being polled, and its Delete may already have looked and found nothing.
-    if is_poll && matches!(request.action, Action::Create) && cx.rolling_back().await == Some(true)
-    {
-        return Err(Error::new(format!(
-            "The Fargate profile {name} was not created, because the stack is rolling back."
-        )));
+    if is_poll {
+        refuse_if_cancelled(cx, request, &name).await?;
     }
 
     cx.hold(Some(request.physical_id().unwrap_or(CREATE_UNFINISHED)));
@@ -76,15 +72,31 @@ pub async fn advance(
             ),
         },
         Err(error)
-            if error.fault == Fault::Transient
+            if eks::is_uncertain(&error)
                 || eks::is_propagation(&error) && age(state.since) < eks.propagation_time() =>
         {
             wait(state, format!("retrying: {}", Error::from(error)))
         }
-        Err(error) => {
-            if error.fault != Fault::Unreachable {
-                cx.hold(None);
+        Err(error) if error.fault == Fault::NotFound => {
+            cx.hold(None);
+            let error = Error::no_access(format!(
+                "The cluster {} does not exist. Check Config.clusterName.",
+                spec.cluster
+            ));
+            match request.physical_id() {
+                Some(id) if cx.rolling_back().await == Some(true) => {
+                    cx.warn(
+                        error
+                            .and("The profile is left out, so that the rollback can finish.")
+                            .to_string(),
+                    );
+                    Ok(answer(id, &FargateProfile::builder().build()))
+                }
+                _ => Err(error),
             }
+        }
+        Err(error) => {
+            cx.hold(None);
             Err(error.into())
         }
     }

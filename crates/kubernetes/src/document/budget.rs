@@ -25,7 +25,9 @@ impl Budget {
         self.memory += bytes;
         if self.memory > MAX_MEMORY {
             let limit = MAX_MEMORY >> 20;
-            return Err(format!("the values need more than {limit} MiB of memory; split the file"));
+            return Err(format!(
+                "the values need more than the limit of {limit} MiB of memory; split the file"
+            ));
         }
         Ok(())
     }

@@ -69,6 +69,7 @@ impl Applier<'_> {
             ..self.me.clone()
         };
         let mut backoff = self.api.cx().backoff();
+        let mut lagging = self.api.cx().within(self.api.cx().polls(3)).backoff();
         // A Create simply creates: asking first would cost a round trip and settle nothing.
         let mut live = if self.is_update { self.read(&path, &what).await? } else { None };
         loop {
@@ -109,6 +110,14 @@ impl Applier<'_> {
                 None => match self.api.get(&path).await {
                     Ok(Some(live)) => Some(live),
                     Ok(None) if error.status == 409 && backoff.pause().await => None,
+                    // One of several API servers may not serve a new CRD yet.
+                    Ok(None)
+                        if error.status == 404
+                            && !error.message.starts_with("namespaces ")
+                            && lagging.pause().await =>
+                    {
+                        None
+                    }
                     Err(unread) if error.status == 409 => return failed(unread),
                     _ => return failed(error),
                 },
@@ -181,6 +190,8 @@ impl Applier<'_> {
             data = Some(shared_map::data(&me, &claims, &held, Some(&declared), live)?);
         }
         let unchanged = task.object.was_declared_alike(live);
+        // What stock made and this request does not change needs only its claim, which a rollback can do without.
+        trace.reverting |= unchanged && arrival == Arrival::Owner && claims.own(&me).is_none();
         let previous =
             if unchanged { None } else { Some(task.before.map_or("", |before| &before.digest)) };
         if arrival == Arrival::Owner && claims.own(&me).is_none() {

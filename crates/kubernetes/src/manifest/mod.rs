@@ -189,12 +189,6 @@ impl Run<'_> {
             &mut applied,
         )
         .await?;
-        for object in &manifest.objects {
-            known.remove(&object.name.identity());
-        }
-        self.prune(old, &Vec::from_iter(known.into_values()), &applied).await?;
-        self.narrow_inventory(inventory, &manifest.objects).await?;
-
         if self.spec.wait
             && let Err(failure) = wait::ready(&self.api, &applied, self.spec.timeout).await
         {
@@ -207,7 +201,12 @@ impl Run<'_> {
                 return Err(failure.error);
             }
         }
-        Ok(())
+        // Last, because a rollback cannot bring back what a pruned object held.
+        for object in &manifest.objects {
+            known.remove(&object.name.identity());
+        }
+        self.prune(old, &Vec::from_iter(known.into_values()), &applied).await?;
+        self.narrow_inventory(inventory, &manifest.objects).await
     }
 
     async fn prune(

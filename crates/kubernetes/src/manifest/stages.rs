@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use eks_cfn_provider::{Error, Result};
 use futures::future::BoxFuture;
-use futures::stream::{FuturesOrdered, StreamExt};
+use futures::stream::{FuturesUnordered, StreamExt};
 
 use super::apply::{Applier, Task, Trace};
 use super::object::{Identity, Name, Object};
@@ -33,17 +33,18 @@ pub async fn concurrently<'a, I, T>(
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> BoxFuture<'a, T>,
 ) -> Vec<T> {
-    let (mut running, mut results) = (FuturesOrdered::new(), Vec::new());
-    for item in items {
+    let (mut running, mut results) = (FuturesUnordered::new(), Vec::new());
+    for (index, item) in items.into_iter().enumerate() {
         if running.len() == CONCURRENCY {
             results.extend(running.next().await);
         }
-        running.push_back(work(item));
+        running.push(futures::future::join(std::future::ready(index), work(item)));
     }
     while let Some(result) = running.next().await {
         results.push(result);
     }
-    results
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Applies `objects`, adding each one that it tried to `applied`.
@@ -149,18 +150,32 @@ pub async fn excuse(api: &Api, error: &Error, looks_like_rollback: bool) -> bool
     excused
 }
 
-/// Lets go of objects in reverse order. If it `waits`, each stage is gone before the next begins.
-/// One failure does not stop the others from being tried.
-pub async fn release(releaser: &Releaser<'_>, leaving: &[Leaving<'_>], waits: bool) -> Result<()> {
-    for stage in order::for_removal(leaving, |leaving| leaving.name) {
-        releaser.api.cx().doing(format!(
+/// Lets go of objects in reverse order, each stage before the next, since an operator must outlive
+/// the objects that it finalizes. Unless it `insists`, what lingers is named and left after a while.
+pub async fn release(
+    releaser: &Releaser<'_>,
+    leaving: &[Leaving<'_>],
+    insists: bool,
+) -> Result<()> {
+    let (api, cx) = (releaser.api, releaser.api.cx());
+    let mut stages = order::for_removal(leaving, |leaving| leaving.name).into_iter().peekable();
+    while let Some(stage) = stages.next() {
+        cx.doing(format!(
             "removing {} {} and the rest of its stage",
             stage[0].name.kind, stage[0].name.name
         ));
         let lingering =
             first_error(concurrently(stage, |leaving| Box::pin(releaser.release(leaving))).await)?;
-        let lingering: Vec<_> = lingering.iter().flatten().filter(|_| waits).collect();
-        first_error(concurrently(lingering, |object| Box::pin(object.wait(releaser.api))).await)?;
+        if !insists && stages.peek().is_none() {
+            break;
+        }
+        let api =
+            &if insists { api.clone() } else { api.within(cx.polls(20).min(cx.remaining() / 3)) };
+        let lingering: Vec<_> = lingering.iter().flatten().collect();
+        match first_error(concurrently(lingering, |object| Box::pin(object.wait(api))).await) {
+            Err(error) if !insists => cx.warn(error.to_string()),
+            waited => drop(waited?),
+        }
     }
     Ok(())
 }

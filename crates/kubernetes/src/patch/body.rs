@@ -81,20 +81,23 @@ impl Patch {
     /// Whether `live` looks as if this patch had been applied.
     pub fn shows_in(&self, live: &Value) -> bool {
         let done = |operation: &Value| {
-            let path = text(&operation["path"]);
+            let (path, value) = (text(&operation["path"]), &operation["value"]);
+            let (at, from) = (live.pointer(path), live.pointer(text(&operation["from"])));
             match (text(&operation["op"]), path.strip_suffix("/-")) {
                 ("add", Some(list)) => {
-                    live.pointer(list).is_some_and(|list| holds(list, &json!([operation["value"]])))
+                    live.pointer(list).is_some_and(|list| each(list).any(|item| item == value))
                 }
-                ("add" | "replace", _) => {
-                    live.pointer(path).is_some_and(|value| holds(value, &operation["value"]))
-                }
-                ("remove", _) => live.pointer(path).is_none(),
-                ("copy" | "move", _) => live.pointer(path).is_some(),
-                _ => true,
+                ("add" | "replace" | "test", _) => at == Some(value),
+                ("remove", _) => at.is_none(),
+                ("copy", _) => at.is_some() && at == from,
+                ("move", _) => at.is_some() && from.is_none(),
+                _ => false,
             }
         };
-        if self.kind == Kind::Json { each(&self.body).all(done) } else { holds(live, &self.body) }
+        match self.kind {
+            Kind::Json => each(&self.body).all(done),
+            kind => holds(live, &self.body, kind),
+        }
     }
 
     /// One patch that does what `self` and then `next` would do to `live`, where that can be worked out here.
@@ -157,15 +160,24 @@ fn is_plain(value: &Value) -> bool {
     }
 }
 
-fn holds(live: &Value, part: &Value) -> bool {
+/// A strategic patch merges the items of lists of objects. Any other list is replaced whole.
+fn holds(live: &Value, part: &Value, kind: Kind) -> bool {
     match part {
         Value::Object(fields) => {
-            fields.iter().all(|(key, part)| key.starts_with('$') || holds(&live[key], part))
+            let may_remove = !fields.is_empty() && live.is_null();
+            (live.is_object() || may_remove)
+                && fields
+                    .iter()
+                    .all(|(key, part)| key.starts_with('$') || holds(&live[key], part, kind))
         }
-        Value::Array(items) => items
-            .iter()
-            .all(|item| each(live).any(|live| holds(live, item)) != (item["$patch"] == "delete")),
-        scalar => live == scalar,
+        Value::Array(items)
+            if kind == Kind::Strategic && items.first().is_some_and(Value::is_object) =>
+        {
+            items.iter().all(|item| {
+                each(live).any(|live| holds(live, item, kind)) != (item["$patch"] == "delete")
+            })
+        }
+        whole => live == whole,
     }
 }
 
@@ -190,6 +202,19 @@ mod tests {
             .then(&patch(json!({"data": {"b": "2"}})), &json!({"data": {"a": "1", "c": "3"}}));
         assert_eq!(both.unwrap().body, json!({"data": {"a": null, "b": "2"}}));
         assert!(patch(json!({"list": []})).then(&patch(json!({})), &json!({})).is_none());
+    }
+
+    #[test]
+    fn a_patch_that_shrinks_a_list_does_not_show_before_it_is_applied() {
+        let live = json!({"verbs": ["get", "delete"]});
+        let json = Patch {
+            kind: Kind::Json,
+            body: json!([{"op": "replace", "path": "/verbs", "value": ["get"]}]),
+        };
+        let merge = Patch { kind: Kind::Merge, body: json!({"verbs": ["get"]}) };
+        for patch in [json, merge] {
+            assert!(!patch.shows_in(&live) && patch.shows_in(&json!({"verbs": ["get"]})));
+        }
     }
 
     #[test]

@@ -14,7 +14,7 @@ use crate::text::{causes, root_cause, shorten};
 use crate::{Context, Error};
 
 /// No attempt to reach a silent service starts later than this, so that the verdict comes within 30 s.
-const LAST_ATTEMPT: Duration = Duration::from_secs(9);
+const LAST_ATTEMPT: Duration = Duration::from_secs(15);
 
 /// An attempt that the deadline cuts off after this much silence counts as unreachable.
 const TELLING_SILENCE: Duration = Duration::from_secs(2);

@@ -33,6 +33,9 @@ pub(super) struct Baton {
     /// Whether nothing is left but to say so.
     #[serde(default)]
     pub finished: bool,
+    /// Why the work has failed, after making something that a Delete must see to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
     #[serde(default)]
     warnings: Vec<String>,
     #[serde(default)]
@@ -49,6 +52,7 @@ impl Baton {
             physical_id: String::new(),
             state: Value::Null,
             finished: false,
+            failure: None,
             warnings: Vec::new(),
             activity: None,
         }

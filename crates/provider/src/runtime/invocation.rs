@@ -123,6 +123,15 @@ impl<P: Provider> Function<P> {
         let outcome = self.work(envelope, false, arn, budget).await;
         Ok(match (self.role, outcome) {
             (Role::Whole, Outcome::Ended(verdict)) => verdict.result(event)?,
+            (
+                Role::OnEvent,
+                Outcome::Ended(Verdict { result: Err(error), held_id: Some(id), .. }),
+            ) if event["PhysicalResourceId"] != id => {
+                // The framework sends no Delete after a failure in onEvent. One in the first poll keeps the id.
+                let mut baton = Baton::new(false);
+                (baton.physical_id, baton.failure) = (id, Some(error.to_string()));
+                json!({"PhysicalResourceId": baton.physical_id, hand_over::KEY: baton})
+            }
             (Role::OnEvent, Outcome::Ended(verdict)) => {
                 // The framework polls even for work that is done.
                 let (mut result, mut baton) = (verdict.result(event)?, Baton::new(false));
@@ -146,10 +155,11 @@ impl<P: Provider> Function<P> {
     async fn work(&self, envelope: &Envelope, direct: bool, arn: &str, budget: Budget) -> Outcome {
         tracing::info!(mode = if direct { "direct" } else { "framework" }, "received");
         let outcome = self.try_work(envelope, direct, arn, budget).await;
-        match outcome.unwrap_or_else(|error| Outcome::Ended(Verdict::failed(error))) {
-            Outcome::Ended(mut verdict) => {
-                let handed_id = envelope.event[hand_over::KEY]["PhysicalId"].as_str();
-                verdict.held_id = verdict.held_id.or(handed_id.map(str::to_owned));
+        let held_id = envelope.event[hand_over::KEY]["PhysicalId"].as_str().map(str::to_owned);
+        match outcome
+            .unwrap_or_else(|error| Outcome::Ended(Verdict { held_id, ..Verdict::failed(error) }))
+        {
+            Outcome::Ended(verdict) => {
                 let verdict = verdict.settle(&envelope.event);
                 let physical_id = verdict.physical_id(&envelope.event);
                 match &verdict.result {
@@ -181,6 +191,7 @@ impl<P: Provider> Function<P> {
         let request = Arc::new(Request::parse(event)?);
 
         let mut baton = match Baton::read(event)? {
+            Some(Baton { failure: Some(reason), .. }) => return Err(Error::new(reason)),
             Some(baton) if baton.finished => {
                 let data = serde_json::from_value(baton.state["Data"].clone()).unwrap_or_default();
                 return done(Answer { data, ..Answer::default() });
@@ -275,6 +286,7 @@ impl<P: Provider> Function<P> {
                 return Ok(None);
             }
             tokio::time::sleep_until(next_poll.min(gives_up)).await;
+            cx.forget_stack_status().await;
         }
     }
 

@@ -37,6 +37,7 @@ pub const CASES: &[Case] = &[
     near("value", Work::ObjectValue, Low, ONE_OBJECT),
     near("manifest-100", Work::Manifest(100), Medium, HUNDRED),
     near("manifest-1000", Work::Manifest(1_000), Medium, THOUSAND),
+    near("annotated-1000", Work::Annotated(1_000), High, &[FloorTimes(1.25)]),
     near("helm", Work::Chart, Medium, HELM),
     near("update-100", Work::Update(100), High, &[]),
     near("stack", Work::Stack, High, &[]),

@@ -21,6 +21,8 @@ pub enum Work {
     Cluster(&'static str),
     /// The Create of so many objects.
     Manifest(usize),
+    /// The same, against a floor that sends the very bodies that our handler does.
+    Annotated(usize),
     /// An Update that changes each of so many objects.
     Update(usize),
     Patch,
@@ -43,7 +45,9 @@ impl Work {
             Self::Cluster(CLUSTER_ON_EVENT) => "cluster Create, onEvent".into(),
             Self::Cluster(_) => "cluster Create, isComplete".into(),
             Self::Manifest(1) => "manifest of 1 object".into(),
-            Self::Manifest(count) => format!("manifest of {} objects", thousands(count)),
+            Self::Manifest(count) | Self::Annotated(count) => {
+                format!("manifest of {} objects", thousands(count))
+            }
             Self::Update(count) => format!("Update of {} objects", thousands(count)),
             Self::Patch => "patch".into(),
             Self::ObjectValue => "object value".into(),
@@ -58,6 +62,7 @@ impl Work {
             Self::Update(_) => {
                 Some("stock's time is mostly one kubectl default, `--openapi-patch`")
             }
+            Self::Annotated(_) => Some("the floor sends our annotations too"),
             Self::Stack => Some("two chains of resources side by side"),
             _ => None,
         }
@@ -70,7 +75,10 @@ impl Work {
     pub async fn trial(self, rig: &Rig, actor: Actor<'_>) -> Result<Duration> {
         match (self, actor) {
             (Self::Cluster(function), _) => cluster(rig, actor, function).await,
-            (Self::Manifest(count), _) => manifest(rig, actor, count).await,
+            (Self::Annotated(count), Actor::Bare(floor)) => post_as_we_do(rig, floor, count).await,
+            (Self::Manifest(count) | Self::Annotated(count), _) => {
+                manifest(rig, actor, count).await
+            }
             (Self::Update(count), _) => update(rig, actor, count).await,
             (Self::Patch, _) => patch(rig, actor).await,
             (Self::ObjectValue, _) => object_value(rig, actor).await,
@@ -200,6 +208,28 @@ async fn post_objects(floor: &Floor<'_>, site: &Site, count: usize) -> Result<Du
     let objects = site.objects(count, FIRST).into_iter();
     let calls = objects.map(|object| (site.collection(), Some(object))).collect();
     Ok(floor.kubernetes(Method::POST, calls).await?.1)
+}
+
+/// Repeats our handler's latest creates in a new namespace, to show what the server alone makes of
+/// the claims and the last-applied annotation.
+async fn post_as_we_do(rig: &Rig, floor: &Floor<'_>, count: usize) -> Result<Duration> {
+    let site = Site::new(&rig.admin).await?;
+    let mut calls = Vec::new();
+    for call in rig
+        .endpoint
+        .calls()
+        .into_iter()
+        .rev()
+        .filter(|call| call.query.contains("fieldManager=eks-cfn"))
+        .take(count)
+    {
+        let mut object: Value = serde_json::from_slice(&call.body)?;
+        object["metadata"]["namespace"] = site.namespace.as_str().into();
+        calls.push((format!("{}?{}", site.collection(), call.query), Some(object)));
+    }
+    let time = floor.kubernetes(Method::POST, calls).await?.1;
+    site.verify(count, FIRST).await?;
+    Ok(time)
 }
 
 async fn patch_objects(floor: &Floor<'_>, site: &Site, count: usize) -> Result<Duration> {

@@ -1,6 +1,6 @@
 //! Changes that EKS cannot take back.
 
-use eks_cfn_sandbox::aws::Fault;
+use eks_cfn_sandbox::aws::{Fault, Times};
 use serde_json::{Value, json};
 
 use super::setup::{Change, Grant, all, authenticating, everywhere, granted, logging, logs};
@@ -142,5 +142,18 @@ fn the_stacks_status_is_asked_only_when_it_matters() {
         cluster.change(all([version("1.33"), logging(&["api"])])).succeeds();
         cluster.delete().succeeds();
         assert_eq!(setup.aws().calls_of("cloudformation:*"), []);
+    });
+}
+
+#[test]
+fn retrying_a_failed_upgrade_without_a_rollback_is_not_taken_for_one() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({"version": "1.31"}));
+        let refusal = Fault::error(400, "InvalidParameterException", "Node groups are behind");
+        setup.aws().inject("eks:UpdateClusterVersion", Times::Always, refusal);
+        cluster.change(json!({"version": "1.32"})).fails(&["Node groups"]);
+        let mut retry = cluster.event.clone();
+        retry["RequestId"] = uuid::Uuid::new_v4().to_string().into();
+        cluster.send(retry).fails(&["Node groups"]);
     });
 }

@@ -143,3 +143,33 @@ fn a_successor_that_fails_to_start_is_reported_so_that_it_gets_deleted() {
         assert_eq!(setup.aws().clusters(), [original]);
     });
 }
+
+#[test]
+fn rolling_back_the_correction_of_a_range_that_stock_ignored_replaces_nothing() {
+    everywhere(|setup| {
+        let range = |cidr| json!({"kubernetesNetworkConfig": {"serviceIpv4Cidr": cidr}});
+        let mut declared = range("10.200.0.0/16");
+        declared["name"] = json!(null);
+        let mut cluster = setup.inherited(declared, range("172.20.0.0/16"));
+        cluster.change(range("172.20.0.0/16")).succeeds().has_id("demo");
+        setup.roll_back(&mut cluster).warns(&["serviceIpv4Cidr"]).has_id("demo");
+        assert_eq!(setup.aws().clusters(), ["demo"]);
+    });
+}
+
+#[test]
+fn an_update_that_reverses_a_failed_replacement_returns_to_the_old_cluster() {
+    everywhere(|setup| {
+        for name in [json!("demo"), json!(null)] {
+            let mut cluster = setup.created(json!({"name": name}));
+            let original = cluster.id.clone();
+            setup.narrow_role_to(None);
+            setup.aws().fail_next(Transition::CreateCluster);
+            let successor = name.as_str().map(|_| "next");
+            cluster.change(json!({"name": successor, "roleArn": role("other")})).fails(&["FAILED"]);
+            assert_ne!(cluster.id, original);
+            setup.narrow_role_to(name.as_str());
+            setup.roll_back(&mut cluster).succeeds().has_id(&original).changed_nothing();
+        }
+    });
+}

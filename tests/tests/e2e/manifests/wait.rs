@@ -92,3 +92,14 @@ fn an_unready_update_rolls_back_and_fails_again_when_it_is_retried() {
         }
     }
 }
+
+#[test]
+fn nothing_is_pruned_by_an_update_that_never_becomes_ready() {
+    let kube = Kube::new();
+    let mut app = kube.manifest("App", &[plain("data")]).with("Wait", "true").with("Timeout", "1s");
+    app.create().succeeds();
+    let uid = kube.live(&plain("data"))["metadata"]["uid"].clone();
+    kube.declare(&mut app, &[deployment("web")]).fails(&["web"]);
+    app.reverse().succeeds();
+    assert_eq!(kube.live(&plain("data"))["metadata"]["uid"], uid);
+}

@@ -48,10 +48,31 @@ impl Planner<'_> {
     }
 
     fn target(&self, setting: Setting) -> Option<Meaning> {
-        if setting != Setting::LogTypes {
-            return self.outstanding(setting);
+        match setting {
+            Setting::LogTypes => self.log_types(),
+            Setting::PublicCidrs => self.public_cidrs(),
+            _ => self.outstanding(setting),
         }
-        // Each log type is a setting of its own.
+    }
+
+    /// The default, everyone, takes in IPv6 where the endpoint has it.
+    fn public_cidrs(&self) -> Option<Meaning> {
+        let setting = Setting::PublicCidrs;
+        let everyone =
+            ["0.0.0.0/0", "::/0"].into_iter().take(1 + usize::from(self.live.dual_stack));
+        let everyone = Meaning::Set(everyone.map(str::to_owned).collect());
+        let read = |settings: &Settings| {
+            if settings.states_any(&[setting]) { settings.get(setting) } else { everyone.clone() }
+        };
+        let (old, new, live) =
+            (read(&self.old.settings), read(&self.new.settings), read(&self.live.settings));
+        let unstated = old == Meaning::Unknown && !self.new.settings.states_any(&[setting]);
+        (new != old && new != live && new != Meaning::Unknown && !unstated).then_some(new)
+    }
+
+    /// Each log type is a setting of its own.
+    fn log_types(&self) -> Option<Meaning> {
+        let setting = Setting::LogTypes;
         let (old, new, live) = (
             self.old.settings.get(setting).set(),
             self.changed(setting)?.set(),
@@ -114,14 +135,10 @@ fn values(group: Group, changes: &Changes, merged: &Settings) -> Settings {
     for &setting in
         Setting::ALL.iter().filter(|setting| setting.row().group == group && is_sent(setting))
     {
-        let mut meaning = merged.get(setting);
-        if let (Setting::PublicCidrs, Meaning::Set(cidrs)) = (setting, &mut meaning)
-            && cidrs.iter().eq(["0.0.0.0/0"])
-            && merged.get(Setting::IpFamily).text() == Some("ipv6")
-        {
-            cidrs.insert("::/0".to_owned());
-        }
-        values.state(setting, Some(meaning));
+        values.state(
+            setting,
+            Some(changes.get(&setting).cloned().unwrap_or_else(|| merged.get(setting))),
+        );
     }
     values
 }

@@ -15,6 +15,7 @@ use eks_cfn_provider::preview::Refusal;
 
 use super::config::Config;
 use super::settings::{Meaning, Settings, default};
+use crate::owner;
 use crate::tags::{TagChanges, Tags};
 
 /// Whether an Update undoes an earlier one.
@@ -32,6 +33,8 @@ pub struct Live {
     pub name: String,
     pub settings: Settings,
     pub tags: Tags,
+    /// Whether its public endpoint also has IPv6 addresses.
+    pub dual_stack: bool,
     /// The keys behind those aliases that could be looked up.
     pub aliases: BTreeMap<String, String>,
 }
@@ -143,7 +146,13 @@ impl Planner<'_> {
             };
             let change = format!("from {} to {new}", self.live.settings.get(setting));
             let unreadable = self.old.settings.get(setting) == Meaning::Unknown;
-            if self.new.name.is_none() && self.direction < Direction::Rollback && !unreadable {
+            // Stock ignores edits to these two, so a template may long have differed from its cluster. Putting that
+            // right changes nothing, and the rollback of doing so must not replace the cluster.
+            let may_differ = matches!(setting, Setting::ServiceCidr | Setting::IpFamily)
+                && self.new.name.is_none()
+                && !self.live.tags.contains_key(owner::TAG);
+            let certain = if may_differ { Direction::LikelyRollback } else { Direction::Rollback };
+            if self.new.name.is_none() && self.direction < certain && !unreadable {
                 self.plan.replacement =
                     Some(format!("Config.{} changes {change}", setting.row().path));
             } else {
@@ -153,7 +162,7 @@ impl Planner<'_> {
                 );
                 self.refuse(
                     setting,
-                    Direction::Rollback,
+                    certain,
                     cause,
                     "Restore the value, or change Config.name as well to replace the cluster.",
                 );
