@@ -179,8 +179,19 @@ impl Api {
 
     /// Creates `object` in the collection at `path`, which may carry a query.
     pub async fn create(&self, path: &str, object: &Value) -> ApiResult<Value> {
+        self.create_as(path, object).await
+    }
+
+    /// Like [`Api::create`], reading only as much of the reply as `T` asks for.
+    pub async fn create_as<T: DeserializeOwned>(&self, path: &str, object: &Value) -> ApiResult<T> {
         self.learn(object);
-        self.send(Method::POST, path, ("content-type", JSON), object.to_string().into()).await
+        self.send(
+            Method::POST,
+            path,
+            ("content-type", JSON),
+            serde_json::to_vec(object).unwrap_or_default().into(),
+        )
+        .await
     }
 
     /// Patches the object at `path`. A lost reply is retried, so `patch` should name a resource version.

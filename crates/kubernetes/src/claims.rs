@@ -193,7 +193,7 @@ impl Claims {
     /// The annotation's value. `None` if there is nothing to record.
     pub fn annotation(&self) -> Option<String> {
         (!self.holders.is_empty() || self.predecessor.is_some())
-            .then(|| serde_json::json!(self).to_string())
+            .then(|| serde_json::to_string(self).unwrap_or_default())
     }
 
     /// The prune labels that the object should carry, besides those that the latest holder declares.
@@ -438,10 +438,8 @@ mod tests {
             "change": {"from": "b", "request": "q", "at": 6, "reverts": true}, "entries": ["e"], "inherited": ["e"],
         }]});
         let object = json!({"metadata": {"annotations": {ANNOTATION: stored.to_string()}}});
-        assert_eq!(
-            Claims::read(&object, &Claim::default()).unwrap().annotation(),
-            Some(stored.to_string())
-        );
+        let written = Claims::read(&object, &Claim::default()).unwrap().annotation().unwrap();
+        assert_eq!(serde_json::from_str::<Value>(&written).unwrap(), stored);
     }
 
     #[test]

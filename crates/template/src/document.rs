@@ -36,7 +36,7 @@ pub fn read_documents(path: &Path) -> Result<Vec<Value>> {
 }
 
 /// Reads just enough to tell that a file is too large, since it may be a device with no end.
-fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(limits::DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes))

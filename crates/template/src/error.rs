@@ -7,7 +7,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {message}")]
 pub struct Error {
-    /// The file, then its line and column or a path such as `Resources.Cluster`, where known.
+    /// The file, then its line and column and a path such as `Resources.Cluster`, where known.
     pub place: String,
     /// What is wrong there.
     pub message: String,
@@ -16,10 +16,5 @@ pub struct Error {
 impl Error {
     pub(crate) fn new(place: impl ToString, message: impl ToString) -> Self {
         Self { place: place.to_string(), message: message.to_string() }
-    }
-
-    /// An error in one entry of a section, such as a resource.
-    pub(crate) fn entry(file: &str, section: &str, name: &str, message: impl ToString) -> Self {
-        Self::new(format!("{file}: {section}.{name}"), message)
     }
 }

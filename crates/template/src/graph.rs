@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::Resource;
 use crate::evaluate::{Bindings, as_call};
 use crate::functions::items;
 use crate::substitution::{Piece, pieces};
 use crate::value::sole_entry;
-use crate::{Error, Resource};
 
 type Graph = BTreeMap<String, BTreeSet<String>>;
 
@@ -74,10 +74,7 @@ fn references(value: &Value, bindings: &Bindings, names: &mut BTreeSet<String>) 
 }
 
 /// The conditions, each after those that it names.
-pub(crate) fn condition_order(
-    file: &str,
-    conditions: &BTreeMap<String, Value>,
-) -> crate::Result<Vec<String>> {
+pub(crate) fn condition_order(conditions: &BTreeMap<String, Value>) -> Result<Vec<String>, String> {
     let mut graph = Graph::new();
     for (name, expression) in conditions {
         let mut named = BTreeSet::new();
@@ -86,7 +83,7 @@ pub(crate) fn condition_order(
         named.retain(|other| conditions.contains_key(other));
         graph.insert(name.clone(), named);
     }
-    sort(&graph).map_err(|why| Error::new(format!("{file}: Conditions"), why))
+    sort(&graph)
 }
 
 fn named_conditions(value: &Value, names: &mut BTreeSet<String>) {

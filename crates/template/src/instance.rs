@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::evaluate::{Bindings, Evaluator};
+use crate::origin::Origin;
 use crate::template::{Resource, entries};
-use crate::{Error, Result, Scope, Template, graph, loops, symbol};
+use crate::{Result, Scope, Template, graph, loops, symbol};
 
 /// One deployment of a template. Resources whose condition is false are left out.
 #[derive(Clone, Debug)]
 pub struct Instance {
-    file: String,
+    origin: Origin,
     bindings: Bindings,
     resources: BTreeMap<String, Resource>,
     dependencies: BTreeMap<String, BTreeSet<String>>,
@@ -35,7 +36,7 @@ impl Template {
     /// Values in `given` that the template does not declare are ignored, so that one set of values
     /// can serve several versions of a template.
     pub fn bind(&self, given: &BTreeMap<String, String>, scope: &dyn Scope) -> Result<Instance> {
-        let file = self.file.as_str();
+        let origin = &self.origin;
         let mut bindings = Bindings {
             mappings: self.body["Mappings"].clone(),
             has_macros: !self.macros.is_empty(),
@@ -44,28 +45,30 @@ impl Template {
         for (name, parameter) in &self.parameters {
             let value = parameter
                 .resolve(name, given.get(name), scope)
-                .map_err(|why| Error::entry(file, "Parameters", name, why))?;
+                .map_err(|why| origin.entry("Parameters", name, why))?;
             bindings.parameters.insert(name.clone(), value);
         }
 
         let expand = |section: &str| {
             loops::expand(&self.body[section], &Evaluator::new(&bindings, scope))
-                .map_err(|why| Error::new(format!("{file}: {section}"), why))
+                .map_err(|why| origin.section(section, why))
         };
         let conditions = entries(expand("Conditions")?);
         let declared = entries(expand("Resources")?);
         let outputs = entries(expand("Outputs")?);
 
-        for name in graph::condition_order(file, &conditions)? {
+        let condition_order =
+            graph::condition_order(&conditions).map_err(|why| origin.section("Conditions", why))?;
+        for name in condition_order {
             let truth = Evaluator::new(&bindings, scope)
                 .truth(&conditions[&name])
-                .map_err(|why| Error::entry(file, "Conditions", &name, why))?;
+                .map_err(|why| origin.entry("Conditions", &name, why))?;
             bindings.conditions.insert(name, truth);
         }
 
         let mut resources = BTreeMap::new();
         for (id, body) in &declared {
-            let invalid = |why: String| Error::entry(file, "Resources", id, why);
+            let invalid = |why: String| origin.entry("Resources", id, why);
             let mut resource = Resource::parse(body).map_err(invalid)?;
             if bindings.is_excluded(body).map_err(invalid)? {
                 continue;
@@ -77,12 +80,11 @@ impl Template {
         let mut dependencies = BTreeMap::new();
         for (id, resource) in &resources {
             let needed = graph::dependencies(resource, &bindings, &resources, &declared)
-                .map_err(|why| Error::entry(file, "Resources", id, why))?;
+                .map_err(|why| origin.entry("Resources", id, why))?;
             dependencies.insert(id.clone(), needed);
         }
-        let order = graph::sort(&dependencies)
-            .map_err(|why| Error::new(format!("{file}: Resources"), why))?;
-        Ok(Instance { file: file.to_owned(), bindings, resources, dependencies, order, outputs })
+        let order = graph::sort(&dependencies).map_err(|why| origin.section("Resources", why))?;
+        Ok(Instance { origin: origin.clone(), bindings, resources, dependencies, order, outputs })
     }
 }
 
@@ -117,7 +119,7 @@ impl Instance {
     /// Scalars keep their types; [`stringify_scalars`](crate::stringify_scalars) gives what a
     /// custom resource receives.
     pub fn properties(&self, logical_id: &str, scope: &dyn Scope) -> Result<Value> {
-        let invalid = |why: String| Error::entry(&self.file, "Resources", logical_id, why);
+        let invalid = |why: String| self.origin.property(logical_id, why);
         let resource =
             self.resources.get(logical_id).ok_or_else(|| invalid("no such resource".into()))?;
         let mut properties =
@@ -136,7 +138,7 @@ impl Instance {
         let evaluator = Evaluator::new(&self.bindings, scope);
         let mut outputs = BTreeMap::new();
         for (name, body) in &self.outputs {
-            let invalid = |why: String| Error::entry(&self.file, "Outputs", name, why);
+            let invalid = |why: String| self.origin.entry("Outputs", name, why);
             if self.bindings.is_excluded(body).map_err(invalid)? {
                 continue;
             }

@@ -17,6 +17,7 @@ mod graph;
 mod instance;
 pub mod limits;
 mod loops;
+mod origin;
 mod parameter;
 mod scope;
 mod source;

@@ -5,8 +5,10 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
+use crate::document::read_bytes;
 use crate::evaluate::Evaluator;
-use crate::{Error, Parameter, Result, loops, parse_document, read_document};
+use crate::origin::Origin;
+use crate::{Error, Parameter, Result, loops, parse_document};
 
 /// A template whose sections have the right shape. [`Template::bind`] gives its resources.
 #[derive(Clone, Debug)]
@@ -18,6 +20,7 @@ pub struct Template {
     /// The macros in `Transform` that only AWS can run, and so were not applied.
     pub macros: Vec<String>,
     pub(crate) body: Value,
+    pub(crate) origin: Origin,
 }
 
 /// An entry of `Resources`.
@@ -42,16 +45,20 @@ pub struct Resource {
 impl Template {
     /// Reads a template, or the saved output of `aws cloudformation get-template`.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::from_value(&path.display().to_string(), read_document(path)?)
+        Self::from_bytes(&path.display().to_string(), &read_bytes(path)?)
     }
 
     /// As [`Template::read`], from memory. `file` names the bytes in messages.
     pub fn from_bytes(file: &str, bytes: &[u8]) -> Result<Self> {
-        Self::from_value(file, parse_document(file, bytes)?)
+        Self::new(file, parse_document(file, bytes)?, Origin::new(file, bytes))
     }
 
-    /// As [`Template::read`], from a parsed document.
-    pub fn from_value(file: &str, mut document: Value) -> Result<Self> {
+    /// As [`Template::read`], from a parsed document. Its errors have no line or column.
+    pub fn from_value(file: &str, document: Value) -> Result<Self> {
+        Self::new(file, document, Origin::new(file, b""))
+    }
+
+    fn new(file: &str, mut document: Value, origin: Origin) -> Result<Self> {
         // The AWS CLI prints a JSON template as an object and a YAML one as a string.
         // With `--query TemplateBody`, either comes without the envelope.
         let enclosed = document.get_mut("TemplateBody").map(Value::take);
@@ -66,17 +73,17 @@ impl Template {
         };
         for section in ["Parameters", "Mappings", "Conditions", "Outputs"] {
             if !body[section].is_null() && !body[section].is_object() {
-                return Err(Error::new(file, format!("{section} must be a map")));
+                return Err(origin.section(section, "must be a map".into()));
             }
         }
         for (id, resource) in resources.iter().filter(|(id, _)| !loops::is_loop(id)) {
-            Resource::parse(resource).map_err(|why| Error::entry(file, "Resources", id, why))?;
+            Resource::parse(resource).map_err(|why| origin.entry("Resources", id, why))?;
         }
 
         let mut parameters = BTreeMap::new();
         for (name, parameter) in body["Parameters"].as_object().into_iter().flatten() {
-            let parameter = Parameter::parse(parameter)
-                .map_err(|why| Error::entry(file, "Parameters", name, why))?;
+            let parameter =
+                Parameter::parse(parameter).map_err(|why| origin.entry("Parameters", name, why))?;
             parameters.insert(name.clone(), parameter);
         }
         let macros = one_or_many(&body["Transform"])
@@ -85,7 +92,7 @@ impl Template {
             .filter(|name| *name != "AWS::LanguageExtensions")
             .map(str::to_owned)
             .collect();
-        Ok(Self { file: file.to_owned(), parameters, macros, body })
+        Ok(Self { file: file.to_owned(), parameters, macros, body, origin })
     }
 }
 

@@ -90,14 +90,48 @@ fn functions_give_what_cloudformation_gives() {
 #[test]
 fn a_mistake_is_reported_with_its_place() {
     for (expression, expected) in [
-        ("!Ref Nope", "t: Resources.A: refers to Nope, which is neither"),
-        ("!Ref Debug", "t: Resources.A: refers to Debug, whose condition is false"),
-        ("!Ref A", "t: Resources: circular dependency: A -> A"),
-        ("!Select [2, [a]]", "t: Resources.A: Value: Fn::Select: a list of 1 has no item 2"),
-        ("!Joyn [a]", "t: Resources.A: Value: Fn::Joyn: no such function"),
+        ("!Ref Nope", "t:15:3: Resources.A: refers to Nope, which is neither"),
+        ("!Ref Debug", "t:15:3: Resources.A: refers to Debug, whose condition is false"),
+        ("!Ref A", "t:12:1: Resources: circular dependency: A -> A"),
+        ("!Select [2, [a]]", "t:18:7: Resources.A: Value: Fn::Select: a list of 1 has no item 2"),
+        ("!Joyn [a]", "t:18:7: Resources.A: Value: Fn::Joyn: no such function"),
     ] {
         let message = evaluate(expression, &CONCRETE).unwrap_err().to_string();
         assert!(message.starts_with(expected), "{message}");
+    }
+}
+
+fn place_of_mistake(text: &str) -> String {
+    bind(text, &CONCRETE).and_then(|it| it.properties("A", &CONCRETE)).unwrap_err().place
+}
+
+#[test]
+fn json_and_saved_output_give_positions_too() {
+    let body = "{\"Resources\": {\r\n  \"A\": {}}}";
+    for text in
+        [body.to_owned(), format!("\u{feff}{body}"), format!("{{\"TemplateBody\": {body}}}")]
+    {
+        assert_eq!(place_of_mistake(&text), "t:2:3: Resources.A", "{text}");
+    }
+}
+
+#[test]
+fn the_position_is_that_of_the_deepest_key_that_is_certain() {
+    for (properties, expected) in [
+        ("{L: [{X: 1}], X: {\n  Y: !Joyn a}}", "t:4:3: Resources.A"),
+        ("{\n  L: [{X: 1}, {X: !Joyn a}]}", "t:4:3: Resources.A"),
+        ("{X: 1, 'X: Y': !Joyn a}", "t:3:2: Resources.A"),
+    ] {
+        let text = format!("{{Resources: {{\n A: {{Type: T,\n Properties: {properties}}}}}}}");
+        assert_eq!(place_of_mistake(&text), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_template_inside_a_string_gives_no_position() {
+    let body = json!("Resources:\n  A: {}\n");
+    for text in [body.to_string(), json!({"TemplateBody": body}).to_string()] {
+        assert_eq!(place_of_mistake(&text), "t: Resources.A", "{text}");
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use eks_cfn_provider::text::now;
 use eks_cfn_provider::{Error, Result};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::object::Object;
@@ -59,6 +60,18 @@ pub struct Trace {
     pub reverting: bool,
 }
 
+/// All that is needed of a created object. Parsing the rest costs more than building the request.
+#[derive(Deserialize)]
+struct Receipt {
+    metadata: ReceiptMetadata,
+}
+
+#[derive(Deserialize)]
+struct ReceiptMetadata {
+    #[serde(default)]
+    uid: String,
+}
+
 impl Applier<'_> {
     pub async fn apply(&self, task: &Task<'_>, trace: &mut Trace) -> Result<()> {
         let (path, what) =
@@ -76,7 +89,8 @@ impl Applier<'_> {
             let (verb, result) = match &live {
                 None => ("create", self.create(task, &me, trace).await?),
                 Some(live) if live["metadata"]["deletionTimestamp"].is_null() => {
-                    ("update", self.update(task, &me, live, trace).await?)
+                    let updated = self.update(task, &me, live, trace).await?;
+                    ("update", updated.map(|object| text(&object["metadata"]["uid"]).to_owned()))
                 }
                 Some(dying) => {
                     self.api
@@ -93,8 +107,8 @@ impl Applier<'_> {
                 }
             };
             let error = match result {
-                Ok(object) => {
-                    trace.uid = text(&object["metadata"]["uid"]).to_owned();
+                Ok(uid) => {
+                    trace.uid = uid;
                     trace.touched = true;
                     return Ok(());
                 }
@@ -138,7 +152,7 @@ impl Applier<'_> {
         task: &Task<'_>,
         me: &Claim,
         trace: &mut Trace,
-    ) -> Result<ApiResult<Value>> {
+    ) -> Result<ApiResult<String>> {
         let (declared, mut me) = (task.object.placed(&task.resource), me.clone());
         let mut claims = Claims::read(&Value::Null, &me)?;
         if task.object.name.is_aws_auth() {
@@ -151,13 +165,9 @@ impl Applier<'_> {
         if self.entry == Entry::Free {
             body = without_nulls(&body);
         }
-        Ok(self
-            .api
-            .create(
-                &self.with_options(&task.resource.collection(&task.object.name.namespace)),
-                &body,
-            )
-            .await)
+        let path = self.with_options(&task.resource.collection(&task.object.name.namespace));
+        let receipt = self.api.create_as::<Receipt>(&path, &body).await;
+        Ok(receipt.map(|receipt| receipt.metadata.uid))
     }
 
     async fn update(

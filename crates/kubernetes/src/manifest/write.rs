@@ -35,7 +35,7 @@ pub fn wanted(declared: Value, claims: &Claims, live: &Value) -> Value {
     if !body["metadata"]["annotations"].is_object() {
         body["metadata"]["annotations"] = json!({});
     }
-    let last = format!("{body}\n");
+    let last = serde_json::to_string(&body).unwrap_or_default() + "\n";
     for label in claims.labels() {
         if body["metadata"]["labels"].get(label).is_none() {
             body["metadata"]["labels"][label] = live["metadata"]["labels"][label].clone();
@@ -44,12 +44,12 @@ pub fn wanted(declared: Value, claims: &Claims, live: &Value) -> Value {
     let annotations = &mut body["metadata"]["annotations"];
     annotations[claims::ANNOTATION] = claims.annotation().into();
 
-    let mut all: Map<String, Value> =
-        live["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
-    all.extend(annotations.as_object().cloned().unwrap_or_default());
-    all.insert(LAST_APPLIED.to_owned(), last.as_str().into());
-    let size: usize =
-        all.iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
+    let kept = live["metadata"]["annotations"].as_object().into_iter().flatten();
+    let kept = kept.filter(|(key, _)| *key != LAST_APPLIED && annotations.get(key).is_none());
+    let all = annotations.as_object().into_iter().flatten().chain(kept);
+    let others: usize =
+        all.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
+    let size = others + LAST_APPLIED.len() + last.len();
     // A stale copy would make kubectl remove the wrong fields, so one that cannot be renewed goes.
     annotations[LAST_APPLIED] = if size <= ANNOTATION_BYTES { last.into() } else { Value::Null };
     with_encoded_data(body)

@@ -23,7 +23,7 @@ fn short_of_time(lab: &Lab) -> Resource<'_> {
         "message": "no such image",
     });
     lab.create("/api/v1/namespaces/{ns}/events", &event);
-    lab.set_timeout(KUBECTL_HANDLER, 12);
+    lab.set_timeout(KUBECTL_HANDLER, 24);
     chart
 }
 
