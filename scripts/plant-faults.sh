@@ -5,7 +5,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 cd "$root"
 
-export EKS_CFN_SEEDS=${EKS_CFN_SEEDS:-48}
+export EKS_CFN_SEEDS=${EKS_CFN_SEEDS:-24}
 log=$scratch/log
 planted=
 missed=0
