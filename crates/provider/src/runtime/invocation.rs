@@ -1,7 +1,6 @@
 //! One invocation, from payload to answer, in either calling mode.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::value::RawValue;
@@ -13,6 +12,7 @@ use tracing::Instrument;
 use super::budget::{self, Budget};
 use super::envelope::{Envelope, is_direct};
 use super::hand_over::{self, Baton};
+use super::recent::Recent;
 use super::response::Verdict;
 use super::settings::Settings;
 use super::supervisor::{Supervisor, out_of_time};
@@ -26,9 +26,6 @@ use crate::{Action, Answer, Context, Error, Progress, Provider, Request, Result}
 /// Stock's waiter polls once a minute, so the last useful poll comes this long before the end.
 const LAST_FRAMEWORK_POLL: Duration = Duration::from_secs(150);
 
-/// How many unfinished requests a warm process remembers.
-const REMEMBERED: usize = 64;
-
 /// A warm Lambda function.
 pub(super) struct Function<P> {
     role: Role,
@@ -36,8 +33,7 @@ pub(super) struct Function<P> {
     network: Network,
     /// A start-up failure is kept, and given as the answer to every request.
     started: Result<(Settings, Arc<Aws>)>,
-    /// The latest batons by request. The framework cannot carry them from poll to poll.
-    recent: Mutex<VecDeque<(String, Baton)>>,
+    recent: Recent,
 }
 
 /// Where an invocation leaves a request.
@@ -62,7 +58,7 @@ impl<P: Provider> Function<P> {
             supervisor: Supervisor::new(provider, workers),
             network,
             started,
-            recent: Mutex::default(),
+            recent: Recent::default(),
         }
     }
 
@@ -196,7 +192,7 @@ impl<P: Provider> Function<P> {
                 let data = serde_json::from_value(baton.state["Data"].clone()).unwrap_or_default();
                 return done(Answer { data, ..Answer::default() });
             }
-            Some(baton) if !direct => self.recall(&request).unwrap_or(baton),
+            Some(baton) if !direct => self.recent.recall(&request).unwrap_or(baton),
             Some(baton) => baton,
             None => Baton::new(direct),
         };
@@ -242,7 +238,7 @@ impl<P: Provider> Function<P> {
                 held_id: notes.physical_id,
             }),
             None => {
-                self.remember(&request, &baton);
+                self.recent.remember(&request, &baton);
                 Outcome::Unfinished(baton)
             }
         })
@@ -309,22 +305,6 @@ impl<P: Provider> Function<P> {
             .await
             .unwrap_or_else(|| Err(Error::new("The hand-over timed out.")))
     }
-
-    fn recall(&self, request: &Request) -> Option<Baton> {
-        let recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        recent.iter().find(|(key, _)| *key == key_of(request)).map(|(_, baton)| baton.clone())
-    }
-
-    fn remember(&self, request: &Request, baton: &Baton) {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        recent.retain(|(key, _)| *key != key_of(request));
-        recent.truncate(REMEMBERED - 1);
-        recent.push_front((key_of(request), baton.clone()));
-    }
-}
-
-fn key_of(request: &Request) -> String {
-    format!("{} {}", request.stack_id, request.request_id)
 }
 
 fn give_up(request: &Request, cx: &Context) -> Result<Option<Answer>> {

@@ -9,6 +9,7 @@ mod envelope;
 mod hand_over;
 mod invocation;
 mod log;
+mod recent;
 mod response;
 mod settings;
 mod supervisor;

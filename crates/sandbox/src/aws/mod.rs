@@ -36,6 +36,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
 pub use self::arn::Scope;
+pub(crate) use self::arn::url_suffix;
 pub use self::call::Call;
 pub use self::eks::{Eks, Readings, RepeatedToken, Transition};
 pub use self::error::ApiError;

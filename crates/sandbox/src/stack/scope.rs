@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::engine::Engine;
 use super::stand_in;
 use super::state::{Record, State};
+use crate::aws::url_suffix;
 use crate::event::partition;
 
 pub(super) struct StackScope<'s, 'a> {
@@ -72,17 +73,5 @@ impl Scope for StackScope<'_, '_> {
 
     fn stored_parameter(&self, key: &str) -> Result<String, String> {
         Ok(self.guess(key))
-    }
-}
-
-fn url_suffix(partition: &str) -> &'static str {
-    match partition {
-        "aws-cn" => "amazonaws.com.cn",
-        "aws-eusc" => "amazonaws.eu",
-        "aws-iso" => "c2s.ic.gov",
-        "aws-iso-b" => "sc2s.sgov.gov",
-        "aws-iso-e" => "cloud.adc-e.uk",
-        "aws-iso-f" => "csp.hci.ic.gov",
-        _ => "amazonaws.com",
     }
 }

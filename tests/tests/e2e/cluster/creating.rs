@@ -176,3 +176,16 @@ fn without_a_role_to_assume_the_functions_act_as_themselves() {
         assert_eq!(world.aws().calls_of("sts:AssumeRole"), []);
     });
 }
+
+#[test]
+fn a_cluster_that_fails_before_on_event_returns_is_still_deleted() {
+    everywhere(|setup| {
+        setup.aws().set_transition_time(std::time::Duration::ZERO);
+        setup.aws().fail_next(Transition::CreateCluster);
+        setup.aws().inject("eks:CreateCluster", Times::Next(1), Fault::LoseReply);
+        let mut cluster = setup.cluster(json!({}));
+        cluster.create().fails(&["FAILED"]).has_id("demo");
+        cluster.delete().succeeds();
+        assert_eq!(setup.aws().clusters(), [""; 0]);
+    });
+}
