@@ -63,7 +63,8 @@ export interface ExtraPermissions {
   /**
    * Lets the cluster and kubectl handlers ask CloudFormation whether a stack is rolling back.
    *
-   * Grants each handler's own role `cloudformation:DescribeStacks` on the stacks that hold its resources.
+   * Grants each handler's own role `cloudformation:DescribeStacks` on the stacks that hold its resources, and on
+   * the roots of nested ones.
    *
    * @default false
    */

@@ -121,11 +121,25 @@ describe('detectRollbacks', () => {
       for (const resource of assembly.resources.filter(({ Type }) => Type.startsWith('Custom::AWSCDK-EKS-'))) {
         assert.equal(resource.DependsOn.filter((id) => POLICY.test(id)).length, 1, resource.id);
       }
-      for (const grant of assembly.grants(POLICY)) {
-        assert.deepEqual(grant, { action: 'cloudformation:DescribeStacks', resource: '${AWS::StackId}' });
+      for (const { action, resource } of assembly.grants(POLICY)) {
+        assert.equal(action, 'cloudformation:DescribeStacks');
+        assert.match(resource, /^\$\{(AWS::StackId|referenceto\w+AWSStackId\w*)\}$/);
       }
     });
   }
+
+  it("covers a nested stack's root, although that holds no EKS resource", () => {
+    const app = newApp();
+    const outer = new cdk.NestedStack(new cdk.Stack(app, 'Main'), 'Outer');
+    addCluster(new cdk.NestedStack(outer, 'Inner'), {});
+    replaceHandlers(app, options);
+    const assembly = new Assembly(app);
+
+    const { Parameters } = assembly.one('CloudFormation::Stack', /^Outer/).Properties;
+    const root = Object.keys(Parameters).find((name) => text(Parameters[name]) === '${AWS::StackId}');
+    const granted = new Set(assembly.grants(POLICY).map(({ resource }) => resource));
+    assert.deepEqual(granted, new Set(['${AWS::StackId}', `\${${root}}`]));
+  });
 
   it("goes to the handlers' own roles", () => {
     const assembly = new Assembly(layoutApp(layouts[0], options));

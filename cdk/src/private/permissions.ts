@@ -27,18 +27,25 @@ export function checkPermissions(scope: IConstruct, permissions: ExtraPermission
 }
 
 /**
- * Lets a resource's handlers describe the stack that holds it.
+ * Lets a resource's handlers describe the stack that holds it, and the root of a nested one, which may be the only
+ * one to show a rollback.
  *
  * Each provider gets a policy of its own. A shared one would make the cluster wait for a kubectl role that may
  * itself wait for the cluster.
  */
 export function grantRollbackDetection(resource: CfnResource): void {
   const roles = handlerRoles(resource).map((role) => role.node.addr);
+  const stack = Stack.of(resource);
+  const resources = stack.nested ? [Aws.STACK_ID, rootOf(stack).stackId] : [Aws.STACK_ID];
   grantToHandlers(resource, {
-    scope: Stack.of(resource),
+    scope: stack,
     id: `EksCfnDescribeStack${createHash('sha256').update(roles.join()).digest('hex').slice(0, 8)}`,
-    statements: [new iam.PolicyStatement({ actions: ['cloudformation:DescribeStacks'], resources: [Aws.STACK_ID] })],
+    statements: [new iam.PolicyStatement({ actions: ['cloudformation:DescribeStacks'], resources })],
   });
+}
+
+function rootOf(stack: Stack): Stack {
+  return stack.nestedStackParent ? rootOf(stack.nestedStackParent) : stack;
 }
 
 /**
