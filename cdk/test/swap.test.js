@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { execFileSync } = require('node:child_process');
 const { describe, it } = require('node:test');
 const { isDeepStrictEqual } = require('node:util');
 const { cdk } = require('./support/cdk');
@@ -27,7 +28,11 @@ const layerIds = (fn) => (fn.Properties.Layers ?? []).map(text);
 const identities = (assembly) =>
   assembly.resources.map(({ file, id, Type, Properties }) => ({ file, id, Type, token: Properties?.ServiceToken }));
 
-for (const layout of layouts) {
+const untouched = JSON.parse(
+  execFileSync(process.execPath, [require.resolve('./support/stock-templates')], { maxBuffer: 2 ** 26 }),
+);
+
+for (const [index, layout] of layouts.entries()) {
   describe(`swapping the handlers of ${layout.name}`, () => {
     const stock = new Assembly(layoutApp(layout));
     const swapped = new Assembly(layoutApp(layout, {}));
@@ -66,7 +71,7 @@ for (const layout of layouts) {
     });
 
     it('restores the stock templates once the line is removed', () => {
-      assert.deepEqual(new Assembly(layoutApp(layout)).templates, stock.templates);
+      assert.deepEqual(new Assembly(layoutApp(layout)).templates, untouched[index]);
     });
   });
 }

@@ -69,8 +69,7 @@ fn evaluate(template: &Template, scope: &Outside) -> Option<()> {
 
 fn preview(resource_type: &str, old: Option<&Value>, new: Option<&Value>) -> Option<Preview> {
     eks_cfn_cluster::preview(resource_type, old, new)
-        .or_else(|| eks_cfn_kubernetes::preview(resource_type, old, new))
-        .or_else(|| eks_cfn_helm::preview(resource_type, old, new))
+        .or_else(|| eks_cfn_helm::preview(resource_type, old, new, &Default::default()))
 }
 
 /// Answers every question with the name that was asked about.

@@ -3,7 +3,6 @@
 const path = require('node:path');
 const { cdk, featureFlags, isLatest } = require('./cdk');
 const { standInHandlers, temporaryDirectory } = require('./stand-ins');
-const { EksCfn } = require('../..');
 
 const { aws_ec2: ec2, aws_eks: eks, aws_iam: iam, aws_lambda: lambda } = cdk;
 
@@ -20,6 +19,8 @@ function newApp(flags = featureFlags) {
 }
 
 function replaceHandlers(scope, options) {
+  // Loaded late, so that the stock apps can be synthesized by a process without the library.
+  const { EksCfn } = require('../..');
   EksCfn.of(scope).replaceHandlers({ handlerDirectory: standInHandlers(), ...options });
 }
 

@@ -51,6 +51,12 @@ impl Checked {
         findings.find(|it| it["id"] == id && it["resource"] == resource)?["cause"].as_str()
     }
 
+    fn steps(&self) -> Vec<&str> {
+        let changes = self.report["changes"].as_array().unwrap().iter();
+        let steps = changes.flat_map(|change| change["steps"].as_array().unwrap());
+        steps.map(|step| step["text"].as_str().unwrap()).collect()
+    }
+
     #[track_caller]
     fn expect(&self, code: i32, id: &str, resource: &str, words: &str) {
         assert_eq!(self.code, code, "{:#}", self.report);
@@ -191,17 +197,20 @@ fn a_value_from_a_replaced_resource_may_change() {
 
 #[test]
 fn a_stock_handler_is_no_token_but_a_swapped_one_is() {
-    let stack = |runtime: &str| {
+    let stack = |token: &Value, runtime: &str| {
         let mut app = manifest(&[]);
-        app["Properties"]["ServiceToken"] = json!({"Fn::GetAtt": ["Handler", "Arn"]});
+        app["Properties"]["ServiceToken"] = token.clone();
         json!({"App": app, "Handler": {"Type": "AWS::Lambda::Function", "Properties": {
             "Description": "onEvent handler for EKS kubectl resource provider",
             "Runtime": runtime,
         }}})
     };
-    let stock = Checked::resources(json!({}), stack("python3.13"));
-    stock.expect(1, "stock-handler-token", "App", "never answer");
-    assert_eq!(Checked::resources(json!({}), stack("provided.al2023")).code, 0);
+    let spelled = "arn:aws:lambda:${AWS::Region}:${AWS::AccountId}:function:${Handler}";
+    for token in [json!({"Fn::GetAtt": ["Handler", "Arn"]}), json!({"Fn::Sub": spelled})] {
+        let stock = Checked::resources(json!({}), stack(&token, "python3.13"));
+        stock.expect(1, "stock-handler-token", "App", "never answer");
+        assert_eq!(Checked::resources(json!({}), stack(&token, "provided.al2023")).code, 0);
+    }
 }
 
 #[test]
@@ -251,8 +260,8 @@ fn assembly(version: &str, namespace: &str) -> TempDir {
         },
     }}});
     let objects = format!(
-        "apiVersion: v1\nkind: Namespace\nmetadata: {{name: web}}\n---\n\
-         apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings, namespace: {namespace}}}\n"
+        "apiVersion: v1\nkind: Namespace\nmetadata: {{name: web}}\n---\napiVersion: v1\nkind: \
+         ConfigMap\nmetadata: {{name: settings, namespace: {namespace}}}\n"
     );
     folder_with(&[
         ("manifest.json", listing.to_string()),
@@ -290,4 +299,75 @@ fn a_misspelt_parameter_is_refused_with_the_real_names() {
         assert_eq!(output.status.code(), Some(2), "{message}");
         assert!(message.contains("called version; there are: Version"), "{message}");
     }
+}
+
+#[test]
+fn an_expression_excuses_only_the_part_that_it_stands_for() {
+    let with = |text: Value| {
+        let mut app = manifest(&[]);
+        app["Properties"]["Manifest"] = text;
+        let parameters = json!({"P": {"Type": "String"}});
+        let after = json!({"Parameters": parameters, "Resources": {"App": app}});
+        Checked::templates(&json!({"Resources": {}}), &after, &[])
+    };
+    let kindless = r#"[{"apiVersion": "v1", "metadata": {"name": "${P}"}}]"#;
+    with(json!({"Fn::Sub": kindless})).expect(1, "refused", "App", "has no kind");
+    with(json!({"Fn::Sub": "kind: ${P}"})).expect(1, "refused", "App", "not valid JSON");
+    for text in
+        ["${P}", "[${P}]", "[{${P}}]", r#"[{"apiVersion": "v1", "kind": "A", "metadata": ${P}}]"#]
+    {
+        with(json!({"Fn::Sub": text})).expect(0, "not-checked", "App", "Manifest");
+    }
+}
+
+#[test]
+fn an_unknown_number_or_switch_hides_no_prune() {
+    let mut app = manifest(&[]);
+    let text = r#"[{"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "size": ${P}}]"#;
+    app["Properties"]["Manifest"] = json!({"Fn::Sub": text});
+    app["Properties"]["Overwrite"] = json!({"Ref": "P"});
+    let before = json!({"Resources": {"App": manifest(&[secret("db", "x")])}});
+    let after = json!({"Parameters": {"P": {"Type": "String"}}, "Resources": {"App": app}});
+    let checked = Checked::templates(&before, &after, &[]);
+    checked.expect(0, "not-checked", "App", "Overwrite");
+    assert_eq!(checked.steps(), ["create A a", "prune Secret db"]);
+}
+
+#[test]
+fn an_object_that_another_resource_declares_is_not_shown_as_deleted() {
+    let (kept, gone) = (secret("kept", "x"), secret("gone", "x"));
+    let (both, one) = (manifest(&[kept.clone(), gone]), manifest(&[kept]));
+    let checked = Checked::resources(json!({"A": both, "B": one}), json!({"B": one}));
+    assert_eq!(checked.steps(), ["leave Secret kept to B", "delete Secret gone"]);
+}
+
+#[test]
+fn what_cannot_reach_a_handler_or_has_none_is_refused() {
+    let (mut misspelt, mut tokenless) = (manifest(&[]), manifest(&[]));
+    misspelt["Type"] = json!("Custom::AWSCDK-EKS-Helmchart");
+    tokenless["Properties"].as_object_mut().unwrap().remove("ServiceToken");
+    let checked = Checked::resources(json!({}), json!({"A": misspelt, "B": tokenless}));
+    checked.expect(1, "refused", "A", "Helmchart");
+    checked.expect(1, "refused", "B", "no ServiceToken");
+}
+
+#[test]
+fn two_new_clusters_cannot_share_a_name() {
+    let twin = cluster(json!("1.33"));
+    let checked = Checked::resources(json!({}), json!({"A": twin, "B": twin}));
+    checked.expect(1, "name-taken", "B", "so would A");
+}
+
+#[test]
+fn the_namespace_of_a_patch_needs_creating_too() {
+    let patch = json!({"Type": "Custom::AWSCDK-EKS-KubernetesPatch", "Properties": {
+        "ServiceToken": TOKEN, "ClusterName": "demo", "ResourceName": "configmap/a",
+        "ResourceNamespace": "nope", "ApplyPatchJson": "{}", "RestorePatchJson": "{}",
+    }});
+    Checked::resources(json!({}), json!({"P": patch})).expect(
+        0,
+        "namespace-not-created",
+        "P",
+        "nope",
+    );
 }

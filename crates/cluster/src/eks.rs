@@ -65,11 +65,9 @@ impl Eks {
 
     /// `None` only if EKS says that there is no such cluster.
     pub async fn cluster(&self, name: &str) -> Result<Option<Cluster>, AwsError> {
-        let found = self
-            .call("eks:DescribeCluster", || self.client.describe_cluster().name(name).send())
-            .await;
-        Ok(if_found(found)?
-            .map(|output| output.cluster.unwrap_or_else(|| Cluster::builder().build())))
+        let call = self.client.describe_cluster().name(name);
+        let describe = || async { aws::payload(call.clone().send().await?.cluster) };
+        if_found(self.call("eks:DescribeCluster", describe).await)
     }
 
     /// Removes tags before it sets any, to stay within EKS's limit.

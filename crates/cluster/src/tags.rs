@@ -17,7 +17,11 @@ const MOST_TAGS: usize = 48;
 pub fn parse(property: &Property<'_>) -> Parsed<Tags> {
     let tags = property.text_map()?;
     if tags.len() > MOST_TAGS {
-        return Err(property.problem(format!("has {} tags. Keep it to {MOST_TAGS}: EKS allows 50, and two are needed for bookkeeping.", tags.len())));
+        return Err(property.problem(format!(
+            "has {} tags. Keep it to {MOST_TAGS}: EKS allows 50, and two are needed for \
+             bookkeeping.",
+            tags.len()
+        )));
     }
     for (key, value) in &tags {
         let complaint = match () {

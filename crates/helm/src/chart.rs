@@ -2,20 +2,22 @@
 
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::net::IpAddr;
 use std::path::PathBuf;
 
 use eks_cfn_kubernetes::api::Api;
 use eks_cfn_kubernetes::s3::Location;
+use eks_cfn_provider::property::Property;
 use eks_cfn_provider::{Context, Error, Result};
 use serde_json::{Value, json};
 use url::{Position, Url};
 
 use crate::archive::{self, MAX_PACKED, MAX_UNPACKED};
 use crate::credentials::Login;
-use crate::program::{ATOMIC, Helm, PLAIN_HTTP, REGISTRY_CONFIG, REPOSITORY_CONFIG, Task};
-use crate::source::Source;
+use crate::program::{Helm, REGISTRY_CONFIG, REPOSITORY_CONFIG};
+use crate::reach;
+use crate::source::{Source, is_loopback};
 use crate::spec::Spec;
+use crate::task::{ATOMIC, PLAIN_HTTP, Task, UPGRADE};
 
 /// The name under which a private HTTP repository is known to helm.
 const ALIAS: &str = "repository";
@@ -24,10 +26,8 @@ const VALUES: &str = "values.json";
 
 /// Prepares the command that makes the release match `spec`, whatever it was before.
 pub async fn upgrade_task(api: &Api, helm: &Helm, spec: &Spec) -> Result<Task> {
-    hide_values(api, spec);
     helm.write(VALUES, &as_yaml(&spec.values))?;
-    let mut task =
-        Task::on(&spec.release, &["upgrade", "--install", "--reset-values"], spec.timeout);
+    let mut task = Task::on(&spec.release, UPGRADE, spec.timeout);
     task.purpose = format!("deploy {}", spec.release);
     task.flags.push(format!("--values={}", helm.path(VALUES).display()));
     task.flags.extend(spec.source.version().map(|version| format!("--version={version}")));
@@ -35,7 +35,10 @@ pub async fn upgrade_task(api: &Api, helm: &Helm, spec: &Spec) -> Result<Task> {
     task.switch(ATOMIC, spec.atomic);
     task.switch("--skip-crds", spec.skip_crds);
 
-    let login = login(api.cx(), spec).await?;
+    let (login, reached) =
+        tokio::join!(login(api.cx(), spec), reach::source(api.cx(), &spec.source));
+    let login = login?;
+    reached?;
     if let Some(login) = &login {
         login.hide(&mut api.secrets());
     }
@@ -65,8 +68,9 @@ pub async fn upgrade_task(api: &Api, helm: &Helm, spec: &Spec) -> Result<Task> {
     Ok(task)
 }
 
-/// Keeps the values, and any token in the query of the chart's address, out of reasons and logs.
-fn hide_values(api: &Api, spec: &Spec) {
+/// Keeps the values, those that they replace, and any token in the query of the chart's address, out
+/// of reasons and logs.
+pub fn hide_values(api: &Api, spec: &Spec, old: Option<&Value>) {
     let query = match &spec.source {
         Source::Repository { url, .. } => url.query(),
         Source::Direct { chart, .. } => chart.split_once('?').map(|(_, query)| query),
@@ -74,6 +78,8 @@ fn hide_values(api: &Api, spec: &Spec) {
     };
     let mut secrets = api.secrets();
     secrets.add_all(&spec.values);
+    let old = old.and_then(|old| Property::root(old).get("Values").json().ok().flatten());
+    secrets.add_all(&old.unwrap_or_default());
     secrets.add(query.unwrap_or_default());
     for name in [&spec.release.name, &spec.release.namespace, &spec.target.cluster] {
         secrets.allow(name);
@@ -143,27 +149,9 @@ fn as_yaml(value: &Value) -> String {
     yaml
 }
 
-fn is_loopback(host: &str) -> bool {
-    let name =
-        host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |(name, _)| name);
-    name == "localhost"
-        || name
-            .trim_matches(['[', ']'])
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_loopback_registries_speak_plain_http() {
-        assert!(
-            ["localhost", "127.0.0.1:5000", "[::1]:5000", "[::1]"].into_iter().all(is_loopback)
-        );
-        assert!(!["localhost.example.com", "10.0.0.1:5000"].into_iter().any(is_loopback));
-    }
 
     #[test]
     fn characters_that_yaml_would_fold_are_escaped() {

@@ -62,7 +62,8 @@ impl Login {
         // The parser's own message could quote the secret.
         serde_json::from_str(reply.secret_string().unwrap_or_default()).map_err(|_| {
             Error::new(
-                "RepositoryCredentialsArn must name a secret that holds a JSON object with the strings \"username\" and \"password\".",
+                "RepositoryCredentialsArn must name a secret that holds a JSON object with the \
+                 strings \"username\" and \"password\".",
             )
         })
     }
@@ -134,7 +135,7 @@ async fn public_ecr(cx: &Context) -> Result<Login> {
 }
 
 /// The region of a private ECR registry, in any partition, FIPS and dual-stack hosts included.
-fn ecr_region(host: &str) -> Option<&str> {
+pub fn ecr_region(host: &str) -> Option<&str> {
     let (account, rest) = host.trim_end_matches(":443").split_once('.')?;
     let services = ["dkr.ecr.", "dkr.ecr-fips.", "dkr-ecr.", "dkr-ecr-fips."];
     let (region, domain) =

@@ -7,12 +7,14 @@ use eks_cfn_provider::text::{digest, now};
 use eks_cfn_provider::{Action, Error, Request, Result};
 use serde_json::Value;
 
+use crate::history::History;
 use crate::lease::{Intent, Lease};
-use crate::program::{Helm, Task};
+use crate::program::Helm;
 use crate::record::Applied;
 use crate::remove::{self, Removal};
 use crate::spec::Spec;
-use crate::{chart, unready};
+use crate::task::Task;
+use crate::{chart, strays, unready};
 
 /// One Create or Update of a release.
 pub struct Deployment<'a> {
@@ -26,6 +28,11 @@ pub struct Deployment<'a> {
 
 impl Deployment<'_> {
     pub async fn run(&self) -> Result<()> {
+        let old = match &self.request.action {
+            Action::Update { old, .. } => Some(old),
+            _ => None,
+        };
+        chart::hide_values(self.api, self.spec, old);
         let intent = Intent::Deploy { create_namespace: self.spec.create_namespace };
         let mut lease = Lease::acquire(self.api, &self.spec.release, self.me, intent).await?;
         self.hold(Some(CREATE_UNFINISHED));
@@ -41,16 +48,17 @@ impl Deployment<'_> {
         self.claim(&mut lease);
         self.note_inheritance(&mut lease);
         let earlier_attempt = lease.record.state.attempt.replace(self.fingerprint());
-        lease.save().await?;
         if is_repeat {
             return lease.finish().await;
         }
+        lease.record.state.unswept = Some(lease.unswept());
+        lease.save().await?;
 
-        if earlier_attempt.is_some_and(|attempt| attempt != self.fingerprint()) {
+        if earlier_attempt != Some(self.fingerprint()) {
             self.take_back_failure(&mut lease).await?;
         }
-        let before = lease.history.latest().map_or(0, |latest| latest.number);
-        let outcome = lease.during(self.upgrade(before)).await;
+        let history = lease.history.clone();
+        let outcome = lease.during(self.upgrade(&history)).await;
         if let Err(unsettled) = lease.settle().await {
             // The lock is left to lapse, which tells the next run that a pending revision is dead.
             return Err(match outcome {
@@ -60,6 +68,7 @@ impl Deployment<'_> {
         }
         let outcome = match outcome {
             Ok(()) => {
+                strays::sweep(self.api, &mut lease).await?;
                 self.remember(&mut lease);
                 Ok(())
             }
@@ -70,18 +79,18 @@ impl Deployment<'_> {
         outcome.and(finished)
     }
 
-    /// Helm compares with the last revision that worked, so it never removes what a failed one added.
-    /// A rollback does, but would also take what a corrected upgrade declares again.
+    /// What a failed revision added may keep the release from becoming ready, so a return to the one
+    /// before cannot leave it to the sweep. A corrected upgrade must: it may declare the same objects.
     async fn take_back_failure(&self, lease: &mut Lease) -> Result<()> {
         let Some(revision) = lease.history.deployed_before_failure() else { return Ok(()) };
         let cx = self.api.cx();
         let returns = self.precedent(lease).is_some_and(|applied| applied.revision == revision)
             || lease.during(async { Ok(cx.rolling_back().await) }).await? == Some(true);
-        let left = "What only the failed revision declared may be left behind.";
         if !returns {
-            cx.warn(left);
-        } else if let Err(error) = lease.during(self.roll_back_to(revision, false)).await {
-            cx.warn(format!("{left} {error}"));
+            return Ok(());
+        }
+        if let Err(error) = lease.during(self.roll_back_to(revision, false)).await {
+            tracing::info!(%error, "could not take the failed revision back first");
         }
         lease.settle().await
     }
@@ -122,11 +131,13 @@ impl Deployment<'_> {
         );
     }
 
-    /// Runs helm. `before` is the latest revision so far.
-    async fn upgrade(&self, before: u32) -> Result<()> {
+    /// Runs helm on a release that has this `history` so far.
+    async fn upgrade(&self, history: &History) -> Result<()> {
         let Self { api, spec, .. } = *self;
         let helm = Helm::new(api)?;
-        let task = chart::upgrade_task(api, &helm, spec).await?;
+        let mut task = chart::upgrade_task(api, &helm, spec).await?;
+        task.follow(history);
+        let before = history.latest().map_or(0, |latest| latest.number);
         let wait = spec.timeout.min(api.cx().remaining() / 3);
         let mut seen = None;
         let outcome = tokio::select! {
@@ -185,10 +196,17 @@ impl Deployment<'_> {
             _ => revision.is_some(),
         };
         if restored {
+            strays::sweep(self.api, lease).await?;
             self.remember(lease);
-            cx.warn(format!("The {release} is as these properties last left it, but could not be deployed afresh. {error}"));
+            cx.warn(format!(
+                "The {release} is as these properties last left it, but could not be deployed \
+                 afresh. {error}"
+            ));
         } else if known.is_some() && !error.is_no_access() {
-            cx.warn(format!("The {release} was not restored, and is left as it is so that the rollback can finish. {error}"));
+            cx.warn(format!(
+                "The {release} was not restored, and is left as it is so that the rollback can \
+                 finish. {error}"
+            ));
         } else {
             return Err(error);
         }

@@ -80,7 +80,10 @@ async fn update(
     // Without a new id no Delete follows, so what the old properties named is seen to here.
     match (old_release.filter(|_| !moves), old_cluster) {
         (Some(left), Some(cluster)) => {
-            cx.warn(format!("ClusterName changed. If {left} is installed in cluster {cluster}, it stays behind there."));
+            cx.warn(format!(
+                "ClusterName changed. If {left} is installed in cluster {cluster}, it stays \
+                 behind there."
+            ));
         }
         (Some(left), None) if left != spec.release => {
             let removal = Removal { proof: Proof::Claim, wait: false, timeout: spec.timeout };

@@ -22,6 +22,7 @@ const METADATA_ONLY: &str =
 const MAX_REVISION_BYTES: u64 = 128 << 20;
 
 /// One revision of a release.
+#[derive(Clone)]
 pub struct Revision {
     pub number: u32,
     pub status: String,
@@ -29,6 +30,7 @@ pub struct Revision {
 }
 
 /// The revisions of a release, oldest first.
+#[derive(Clone)]
 pub struct History(Vec<Revision>);
 
 impl History {
@@ -76,6 +78,19 @@ impl History {
             .iter()
             .rfind(|revision| revision.status == "deployed")
             .map(|revision| revision.number)
+    }
+
+    /// The number of the first revision, present or future, after the last one that did not fail.
+    pub fn start_of_failures(&self) -> u32 {
+        let sound = self.0.iter().rfind(|revision| revision.status != "failed");
+        sound.map_or(1, |revision| revision.number + 1)
+    }
+
+    /// The earlier revisions that helm has not cleared up after: those from `since` on, and one that
+    /// still counts as deployed.
+    pub fn passed_over(&self, since: u32) -> impl Iterator<Item = &Revision> {
+        let earlier = self.0.iter().rev().skip(1);
+        earlier.filter(move |revision| revision.number >= since || revision.status == "deployed")
     }
 
     /// Whether every revision failed.

@@ -46,29 +46,31 @@ impl Lease {
             let mut record = Record::read(api, release, me).await?;
             let mut history = History::read(api, release).await?;
             let pending_since = history.pending_since(api).await?;
-            let setback = if let Some(obstacle) =
-                record.state.obstacle(&holder, pending_since, now())
-            {
-                cx.doing(format!("waiting for another operation on {release}"));
-                busy(release, &obstacle)
-            } else {
-                record.state.lock = Some(lock(cx, &holder));
-                match take(api, &mut record, intent).await? {
-                    Some(setback) => setback,
-                    None => {
-                        if history.fail_unfinished(api).await? {
-                            cx.warn(format!("An interrupted run had left {release} unfinished. That revision was marked as failed."));
+            let setback =
+                if let Some(obstacle) = record.state.obstacle(&holder, pending_since, now()) {
+                    cx.doing(format!("waiting for another operation on {release}"));
+                    busy(release, &obstacle)
+                } else {
+                    record.state.lock = Some(lock(cx, &holder));
+                    match take(api, &mut record, intent).await? {
+                        Some(setback) => setback,
+                        None => {
+                            if history.fail_unfinished(api).await? {
+                                cx.warn(format!(
+                                    "An interrupted run had left {release} unfinished. That \
+                                     revision was marked as failed."
+                                ));
+                            }
+                            return Ok(Self {
+                                record,
+                                history,
+                                api: api.clone(),
+                                me: me.clone(),
+                                holder,
+                            });
                         }
-                        return Ok(Self {
-                            record,
-                            history,
-                            api: api.clone(),
-                            me: me.clone(),
-                            holder,
-                        });
                     }
-                }
-            };
+                };
             if !backoff.pause().await {
                 return Err(setback);
             }
@@ -93,6 +95,11 @@ impl Lease {
         }
         self.history = history;
         Ok(())
+    }
+
+    /// The first revision whose strays may still be there.
+    pub fn unswept(&self) -> u32 {
+        self.history.start_of_failures().min(self.record.state.unswept.unwrap_or(u32::MAX))
     }
 
     /// Stores the record and renews the lock.
@@ -159,7 +166,8 @@ async fn take(api: &Api, record: &mut Record, intent: Intent) -> Result<Option<E
         }
         Intent::Deploy { create_namespace: false } if lacks_namespace => {
             return Err(Error::new(format!(
-                "The namespace {} does not exist (not found). Create it first, or set CreateNamespace to true.",
+                "The namespace {} does not exist (not found). Create it first, or set \
+                 CreateNamespace to true.",
                 release.namespace
             )));
         }
@@ -186,8 +194,9 @@ fn busy(release: &Release, obstacle: &Obstacle) -> Error {
             "Another invocation is still working on {release}. Deploy again once it has ended."
         ),
         Obstacle::Stranger(seconds) => format!(
-            "Another Helm operation on {release} is pending and may still be in progress. Deploy again once it has \
-             ended, or in {seconds} seconds, when it will count as dead and be recovered."
+            "Another Helm operation on {release} is pending and may still be in progress. Deploy \
+             again once it has ended, or in {seconds} seconds, when it will count as dead and be \
+             recovered."
         ),
     })
 }

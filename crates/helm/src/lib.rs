@@ -12,12 +12,16 @@ mod identity;
 mod lease;
 mod outlook;
 mod program;
+mod reach;
 mod record;
 mod remove;
 mod source;
 mod spec;
+mod strays;
+mod task;
 mod unready;
 
+use eks_cfn_kubernetes::Declarations;
 use eks_cfn_kubernetes::connection::Connections;
 use eks_cfn_provider::preview::Preview;
 use eks_cfn_provider::{Action, Answer, Context, Progress, Provider, Request, Result};
@@ -53,9 +57,14 @@ impl Provider for Kubectl {
 }
 
 /// What the change from `old` to `new` properties would do. `None` if [`Kubectl`] does not serve the type.
-pub fn preview(resource_type: &str, old: Option<&Value>, new: Option<&Value>) -> Option<Preview> {
+pub fn preview(
+    resource_type: &str,
+    old: Option<&Value>,
+    new: Option<&Value>,
+    declared: &Declarations,
+) -> Option<Preview> {
     match resource_type {
         CHART => Some(outlook::preview(old, new)),
-        _ => eks_cfn_kubernetes::preview(resource_type, old, new),
+        _ => eks_cfn_kubernetes::preview(resource_type, old, new, declared),
     }
 }

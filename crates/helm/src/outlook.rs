@@ -68,7 +68,7 @@ mod tests {
     fn a_placeholder_is_not_refused_but_a_bad_name_is() {
         let unknown = preview(None, Some(&chart("${Name}")));
         assert_eq!(
-            (unknown.refusals.len(), unknown.warnings.len(), unknown.steps.len()),
+            (unknown.refusals.len(), unknown.unchecked.len(), unknown.steps.len()),
             (0, 1, 1)
         );
         assert_eq!(preview(None, Some(&chart("Web"))).refusals[0].property, "Release");

@@ -22,17 +22,13 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::budget;
 use crate::failure::{self, Remedy};
 use crate::history::History;
-use crate::spec::Release;
+use crate::task::{ATOMIC, FORCE_CONFLICTS, PLAIN_HTTP, Task};
 
 /// The file in the private folder that holds registry logins.
 pub const REGISTRY_CONFIG: &str = "registry.json";
 
 /// The file in the private folder that lists HTTP repositories.
 pub const REPOSITORY_CONFIG: &str = "repositories.yaml";
-
-pub const PLAIN_HTTP: &str = "--plain-http";
-pub const ATOMIC: &str = "--atomic";
-const FORCE_CONFLICTS: &str = "--force-conflicts";
 
 /// Where CDK's kubectl layers keep helm.
 const IN_LAYER: &str = "/opt/helm/helm";
@@ -42,53 +38,6 @@ const TOKEN_REWRITE: Duration = Duration::from_secs(30);
 
 /// Helm's working directory. It stays empty, since Helm 3 prefers a local folder to a chart of that name.
 const EMPTY: &str = "empty";
-
-/// One helm command.
-pub struct Task {
-    /// What it is for. Completes "Cannot ...".
-    pub purpose: String,
-    pub verb: &'static [&'static str],
-    /// Each is one argument, `--flag` or `--flag=value`.
-    pub flags: Vec<String>,
-    /// These follow `--`, so that none is read as a flag.
-    pub operands: Vec<String>,
-    /// The wait that was asked for. `None` for a verb without `--timeout`.
-    pub timeout: Option<Duration>,
-    /// The release that it works on, whose lock the caller holds.
-    pub release: Option<Release>,
-}
-
-impl Task {
-    /// A command whose first operand is `release`.
-    pub fn on(release: &Release, verb: &'static [&'static str], timeout: Duration) -> Self {
-        Self {
-            purpose: format!("{} {release}", verb.join(" ")),
-            verb,
-            flags: vec![format!("--namespace={}", release.namespace)],
-            operands: vec![release.name.clone()],
-            timeout: Some(timeout),
-            release: Some(release.clone()),
-        }
-    }
-
-    /// Adds `flag` if it is `wanted`.
-    pub fn switch(&mut self, flag: &str, wanted: bool) {
-        self.flags.extend(wanted.then(|| flag.to_owned()));
-    }
-
-    fn has(&self, flag: &str) -> bool {
-        self.flags.iter().any(|present| present == flag)
-    }
-
-    fn arguments(&self, wait: Option<Duration>) -> Vec<String> {
-        let mut arguments: Vec<String> = self.verb.iter().copied().map(str::to_owned).collect();
-        arguments.extend(self.flags.iter().cloned());
-        arguments.extend(wait.map(|wait| format!("--timeout={}ms", wait.as_millis())));
-        arguments.push("--".to_owned());
-        arguments.extend(self.operands.iter().cloned());
-        arguments
-    }
-}
 
 enum Ending {
     Succeeded,
@@ -165,7 +114,8 @@ impl Helm {
                 Ending::Stopped => {
                     let cause = earlier.map(|cause| format!("{cause}; ")).unwrap_or_default();
                     return Err(Error::new(format!(
-                        "Cannot {}: {cause}helm timed out and was stopped before the function's deadline.",
+                        "Cannot {}: {cause}helm timed out and was stopped before the function's \
+                         deadline.",
                         task.purpose
                     )));
                 }
@@ -179,6 +129,7 @@ impl Helm {
                 }
                 Remedy::ForceConflicts if !task.has(FORCE_CONFLICTS) => {
                     task.switch(FORCE_CONFLICTS, true);
+                    self.prepare_retry(&mut task).await?;
                     continue;
                 }
                 Remedy::Retry => true,
@@ -204,14 +155,20 @@ impl Helm {
                 });
             }
             tracing::info!(reason = cause.as_str(), "retrying helm");
-            // A run that could not write its own failure has left its revision pending, which would block the next.
-            if let Some(release) =
-                task.release.as_ref().filter(|_| !complaint.contains(failure::BUSY))
-            {
-                History::read(&self.api, release).await?.fail_unfinished(&self.api).await?;
+            if !complaint.contains(failure::BUSY) {
+                self.prepare_retry(&mut task).await?;
             }
             earlier = Some(cause);
         }
+    }
+
+    async fn prepare_retry(&self, task: &mut Task) -> Result<()> {
+        let Some(release) = &task.release else { return Ok(()) };
+        let mut history = History::read(&self.api, release).await?;
+        // A run that could not write its own failure has left its revision pending, which would block the next.
+        history.fail_unfinished(&self.api).await?;
+        task.follow(&history);
+        Ok(())
     }
 
     fn presentable(&self, complaint: &str) -> String {
@@ -232,8 +189,8 @@ impl Helm {
         self.write_token().await?;
         let mut child = self.spawn(task, wait).map_err(broken)?;
         let status = loop {
-            let waited =
-                timeout_at(stop_at.min(Instant::now() + TOKEN_REWRITE), child.wait()).await;
+            let rewrite_at = Instant::now() + self.api.cx().polls(6).min(TOKEN_REWRITE);
+            let waited = timeout_at(stop_at.min(rewrite_at), child.wait()).await;
             match waited {
                 Ok(status) => break status.map_err(broken)?,
                 Err(_) if Instant::now() < stop_at => self.write_token().await?,
@@ -298,7 +255,8 @@ async fn stop(child: &mut Child, grace: Duration) {
     }
 }
 
-const CURE: &str = "Add a layer that holds /opt/helm/helm for the function's architecture, or set EKS_CFN_HELM to the program's path.";
+const CURE: &str = "Add a layer that holds /opt/helm/helm for the function's architecture, or set \
+                    EKS_CFN_HELM to the program's path.";
 
 /// Finds the helm program.
 pub fn locate() -> Result<PathBuf> {
@@ -324,21 +282,4 @@ fn unwritable(error: io::Error) -> Error {
     Error::new(format!(
         "Cannot write helm's temporary files: {error}. Check the function's ephemeral storage."
     ))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_operand_that_looks_like_a_flag_follows_the_separator() {
-        let release = Release { namespace: "shop".into(), name: "web".into() };
-        let mut task = Task::on(&release, &["upgrade"], Duration::from_secs(9));
-        task.operands.push("--debug".into());
-        let arguments = task.arguments(Some(Duration::from_secs(2)));
-        assert_eq!(
-            arguments,
-            ["upgrade", "--namespace=shop", "--timeout=2000ms", "--", "web", "--debug"]
-        );
-    }
 }

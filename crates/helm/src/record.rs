@@ -46,6 +46,9 @@ pub struct State {
     /// The digest of the properties that helm was last started with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<String>,
+    /// The first revision whose [strays](crate::strays) may still be there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unswept: Option<u32>,
 }
 
 /// What keeps a request from taking the lock.
@@ -99,8 +102,8 @@ impl Record {
             Some(Ok(state)) if state.version == VERSION => state,
             Some(_) => {
                 return Err(Error::new(format!(
-                    "The annotation {ANNOTATION} on Secret {}/{} is damaged or comes from a newer eks-cfn. Upgrade \
-                     the handler, or remove the annotation.",
+                    "The annotation {ANNOTATION} on Secret {}/{} is damaged or comes from a newer \
+                     eks-cfn. Upgrade the handler, or remove the annotation.",
                     release.namespace,
                     name(release)
                 )));

@@ -8,9 +8,11 @@ use eks_cfn_provider::Result;
 
 use crate::history::History;
 use crate::lease::{Intent, Lease};
-use crate::program::{Helm, Task};
+use crate::program::Helm;
 use crate::record::{self, Record};
 use crate::spec::Release;
+use crate::strays;
+use crate::task::Task;
 
 /// On what grounds a release is let go of, and how it is uninstalled.
 #[derive(Clone, Copy)]
@@ -48,7 +50,10 @@ pub async fn let_go(api: &Api, mut lease: Lease, me: &Claim, removal: Removal) -
         Fate::NotOurs => false,
         Fate::Held(holders) => {
             let secret = record::name(&release);
-            cx.warn(format!("The {release} stays installed, because Secret {secret} shows it is held by {holders}."));
+            cx.warn(format!(
+                "The {release} stays installed, because Secret {secret} shows it is held by \
+                 {holders}."
+            ));
             false
         }
         Fate::Inherited { since } if lease.history.exists() => {
@@ -68,6 +73,7 @@ pub async fn let_go(api: &Api, mut lease: Lease, me: &Claim, removal: Removal) -
     if uninstalls {
         claims.disinherit();
         if lease.history.latest().is_some() {
+            strays::sweep(api, &mut lease).await?;
             let mut task = Task::on(&release, &["uninstall"], removal.timeout);
             task.switch("--wait", removal.wait);
             // Delete hooks expect a release that once worked, and would fail for the reason that it did.

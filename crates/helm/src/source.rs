@@ -1,5 +1,7 @@
 //! Where a chart comes from.
 
+use std::net::IpAddr;
+
 use eks_cfn_kubernetes::s3::Location;
 use eks_cfn_provider::property::{Parsed, Property};
 use url::Url;
@@ -38,7 +40,10 @@ impl Source {
             if let Some(reference) = property.text()?.filter(|text| text.starts_with(OCI)) {
                 let reference = reference.trim_end_matches('/').to_owned();
                 let host = registry_host(&reference).ok_or_else(|| {
-                    property.problem("must have the form oci://host/path/chart. A login belongs in RepositoryCredentialsArn.")
+                    property.problem(
+                        "must have the form oci://host/path/chart. A login belongs in \
+                         RepositoryCredentialsArn.",
+                    )
                 })?;
                 return Ok(Self::Registry { reference, host, version });
             }
@@ -48,12 +53,18 @@ impl Source {
         })?;
         match repository.text()? {
             Some(address) => match Url::parse(&address) {
-                Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(Self::Repository { url, chart: name, version }),
-                _ => Err(repository.problem("must be an address that begins with https://, http:// or oci://.")),
+                Ok(url) if ["http", "https"].contains(&url.scheme()) => {
+                    Ok(Self::Repository { url, chart: name, version })
+                }
+                _ => Err(repository
+                    .problem("must be an address that begins with https://, http:// or oci://.")),
             },
-            None if Url::parse(&name).is_ok_and(|url| has_login(&url) || is_signed(&url)) => Err(chart.problem(
-                "holds a login or a signature, which would show on helm's command line. Use ChartAssetURL, or Repository and RepositoryCredentialsArn.",
-            )),
+            None if Url::parse(&name).is_ok_and(|url| has_login(&url) || is_signed(&url)) => {
+                Err(chart.problem(
+                    "holds a login or a signature, which would show on helm's command line. Use \
+                     ChartAssetURL, or Repository and RepositoryCredentialsArn.",
+                ))
+            }
             None => Ok(Self::Direct { chart: name, version }),
         }
     }
@@ -77,6 +88,17 @@ fn is_signed(url: &Url) -> bool {
 /// Whether `url` has a user name or a password in it.
 pub fn has_login(url: &Url) -> bool {
     !url.username().is_empty() || url.password().is_some()
+}
+
+/// Whether a registry is on this machine, where it speaks plain HTTP.
+pub fn is_loopback(host: &str) -> bool {
+    let name =
+        host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |(name, _)| name);
+    name == "localhost"
+        || name
+            .trim_matches(['[', ']'])
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
 }
 
 fn registry_host(reference: &str) -> Option<String> {
@@ -113,6 +135,14 @@ mod tests {
     fn a_presigned_chart_link_is_refused_but_a_plain_query_is_not() {
         assert!(parse(json!({"Chart": "https://example.com/c.tgz?X-Amz-Signature=abc"})).is_err());
         assert!(parse(json!({"Chart": "https://example.com/c.tgz?raw=true"})).is_ok());
+    }
+
+    #[test]
+    fn only_loopback_registries_speak_plain_http() {
+        assert!(
+            ["localhost", "127.0.0.1:5000", "[::1]:5000", "[::1]"].into_iter().all(is_loopback)
+        );
+        assert!(!["localhost.example.com", "10.0.0.1:5000"].into_iter().any(is_loopback));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use eks_cfn_kubernetes::connection::Target;
 use eks_cfn_kubernetes::discovery::encode;
+use eks_cfn_provider::preview::is_unresolved;
 use eks_cfn_provider::property::{Parsed, Property};
 use serde_json::{Value, json};
 
@@ -48,12 +49,14 @@ impl Release {
         };
         if release.name.len() > 53 || !release.name.split('.').all(is_label) {
             return Err(name.problem(
-                "must be at most 53 lower-case letters, digits, hyphens and dots, with a letter or digit at each end.",
+                "must be at most 53 lower-case letters, digits, hyphens and dots, with a letter \
+                 or digit at each end.",
             ));
         }
         if !is_label(&release.namespace) {
             return Err(namespace.problem(
-                "must be at most 63 lower-case letters, digits and hyphens, with a letter or digit at each end.",
+                "must be at most 63 lower-case letters, digits and hyphens, with a letter or \
+                 digit at each end.",
             ));
         }
         Ok(release)
@@ -101,7 +104,8 @@ impl Spec {
         let flag = |name: &str| root.get(name).flag().map(Option::unwrap_or_default);
         let values = root.get("Values").json()?.unwrap_or_else(|| json!({}));
         if !values.is_object() {
-            return Err(root.get("Values").problem("must hold a JSON object."));
+            let unresolved = values.as_str().is_some_and(is_unresolved);
+            return Err(root.get("Values").problem_within("must hold a JSON object.", unresolved));
         }
         let (source, credentials) = (Source::parse(&root)?, root.get("RepositoryCredentialsArn"));
         if credentials.text()?.is_some()

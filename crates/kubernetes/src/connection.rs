@@ -6,7 +6,7 @@ use std::time::Duration;
 use aws_sdk_eks::types::{Cluster, ClusterStatus};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use eks_cfn_provider::aws::{AwsError, Fault, SdkConfig, Session, call};
+use eks_cfn_provider::aws::{AwsError, Fault, SdkConfig, Session, call, payload};
 use eks_cfn_provider::property::{Parsed, Property};
 use eks_cfn_provider::{Context, Error, Result};
 use reqwest::Url;
@@ -103,14 +103,11 @@ impl Connections {
 /// Describes the cluster, waiting while it is being created.
 async fn locate(cx: &Context, config: &SdkConfig, name: &str) -> Result<Option<Cluster>, AwsError> {
     let eks = aws_sdk_eks::Client::new(config);
+    let describe = || async { payload(eks.describe_cluster().name(name).send().await?.cluster) };
     let mut backoff = cx.backoff();
     loop {
-        let cluster = match call(cx, "eks:DescribeCluster", || {
-            eks.describe_cluster().name(name).send()
-        })
-        .await
-        {
-            Ok(output) => output.cluster.unwrap_or_else(|| Cluster::builder().build()),
+        let cluster = match call(cx, "eks:DescribeCluster", describe).await {
+            Ok(cluster) => cluster,
             Err(error) if error.fault == Fault::NotFound => return Ok(None),
             Err(error) => return Err(error),
         };

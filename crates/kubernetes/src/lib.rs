@@ -23,7 +23,7 @@ use eks_cfn_provider::{Answer, Context, Request, Result};
 use serde_json::Value;
 
 use connection::Connections;
-pub use manifest::{DeclaredObject, declared_objects};
+pub use manifest::{Declarations, DeclaredObject, declared_objects, dropped_fields};
 
 const MANIFEST: &str = "Custom::AWSCDK-EKS-KubernetesResource";
 const PATCH: &str = "Custom::AWSCDK-EKS-KubernetesPatch";
@@ -53,9 +53,14 @@ pub async fn handle(
 }
 
 /// What the change from `old` to `new` properties would do. `None` if the type is not among [`TYPES`].
-pub fn preview(resource_type: &str, old: Option<&Value>, new: Option<&Value>) -> Option<Preview> {
+pub fn preview(
+    resource_type: &str,
+    old: Option<&Value>,
+    new: Option<&Value>,
+    declared: &Declarations,
+) -> Option<Preview> {
     let preview = match resource_type {
-        MANIFEST => manifest::preview(old, new),
+        MANIFEST => manifest::preview(old, new, declared),
         PATCH => patch::preview(old, new),
         VALUE => value::preview(new),
         _ => return None,

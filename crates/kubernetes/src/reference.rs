@@ -37,7 +37,10 @@ impl Reference {
         let space = namespace.text()?.unwrap_or_else(|| "default".to_owned());
         for (text, property) in [(name, origin), (&space, namespace)] {
             if !is_segment(text) {
-                return Err(property.problem("does not hold a valid name: it may not be empty, \".\" or \"..\", or contain / or %."));
+                return Err(property.problem(
+                    "does not hold a valid name: it may not be empty, \".\" or \"..\", or contain \
+                     / or %.",
+                ));
             }
         }
         Ok(Self { kind, name: name.to_owned(), namespace: space })
@@ -64,8 +67,8 @@ impl Reference {
                 None if backoff.pause().await => {}
                 None => {
                     return Err(Error::new(format!(
-                        "The cluster has no resource type {:?}. Check the spelling with `kubectl api-resources`, or \
-                         depend on the resource that installs its CRD.",
+                        "The cluster has no resource type {:?}. Check the spelling with `kubectl \
+                         api-resources`, or depend on the resource that installs its CRD.",
                         self.kind
                     )));
                 }

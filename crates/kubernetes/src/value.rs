@@ -102,7 +102,8 @@ async fn read(api: &Api, spec: &Spec) -> Result<(String, bool)> {
         };
         if !backoff.pause().await {
             return Err(Error::new(format!(
-                "{} of {located} had no value after {seconds} seconds: {lacking}. Check JsonPath, or raise TimeoutSeconds.",
+                "{} of {located} had no value after {seconds} seconds: {lacking}. Check JsonPath, \
+                 or raise TimeoutSeconds.",
                 spec.path_text
             )));
         }

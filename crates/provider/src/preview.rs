@@ -13,6 +13,8 @@ pub struct Preview {
     pub refusals: Vec<Refusal>,
     /// What the handler would warn of.
     pub warnings: Vec<String>,
+    /// The properties that could not be judged, because only a deployment can resolve them.
+    pub unchecked: Vec<String>,
 }
 
 /// One step of a [`Preview`].
@@ -47,12 +49,7 @@ impl Preview {
             problems.into_iter().partition(|problem| problem.unresolved);
         Self {
             refusals: invalid.into_iter().map(Refusal::from).collect(),
-            warnings: unknown
-                .iter()
-                .map(|problem| {
-                    format!("{} is known only at deployment, so it was not checked.", problem.path)
-                })
-                .collect(),
+            unchecked: unknown.into_iter().map(|problem| problem.path).collect(),
             ..Self::default()
         }
     }

@@ -183,16 +183,24 @@ impl<'a> Property<'a> {
             Value::String(text) => text.trim_start_matches('\u{feff}'),
             _ => {
                 return Err(self.problem(
-                    "must be a string that holds JSON, because CloudFormation turns the numbers and booleans \
-                     of an object into strings. Quote it, or use Fn::ToJsonString.",
+                    "must be a string that holds JSON, because CloudFormation turns the numbers \
+                     and booleans of an object into strings. Quote it, or use Fn::ToJsonString.",
                 ));
             }
         };
         if text.trim().is_empty() {
             return Ok(None);
         }
-        serde_json::from_str(text)
-            .map_err(|error| self.problem(format!("is not valid JSON: {error}.")))
+        serde_json::from_str(text).map_err(|error| {
+            let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+            let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+            self.problem_within(format!("is not valid JSON: {error}."), rest.starts_with("${"))
+        })
+    }
+
+    /// A problem with one part of the document here. Placeholders in other parts do not excuse it.
+    pub fn problem_within(&self, complaint: impl Into<String>, unresolved: bool) -> Problem {
+        Problem { unresolved, ..self.problem(complaint) }
     }
 
     /// The items of a list, none if absent.

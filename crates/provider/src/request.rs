@@ -131,8 +131,8 @@ impl Request {
     /// The error for a resource type that is not among the function's `known` ones.
     pub fn unknown_type(&self, known: &[&str]) -> Error {
         Error::new(format!(
-            "This function does not handle the resource type {}. Check the resource's Type and ServiceToken; \
-             the types handled here are {}.",
+            "This function does not handle the resource type {}. Check the resource's Type and \
+             ServiceToken; the types handled here are {}.",
             shorten(&self.resource_type, 100),
             list(known, 10)
         ))

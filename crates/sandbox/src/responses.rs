@@ -84,8 +84,8 @@ impl Responses {
         let key = format!("{}|{}|{}", expected.stack_id, expected.logical_id, expected.request_id);
         let path: String = url::form_urlencoded::byte_serialize(key.as_bytes()).collect();
         let target = format!(
-            "/{}?X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-SignedHeaders=host&X-Amz-Expires=7200\
-             &X-Amz-Credential=sandbox%2Fs3%2Faws4_request&X-Amz-Signature={}",
+            "/{}?X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-SignedHeaders=host&X-Amz-Expires=7200&\
+             X-Amz-Credential=sandbox%2Fs3%2Faws4_request&X-Amz-Signature={}",
             path.replace("%2F", "/"),
             self.state.signature,
         );

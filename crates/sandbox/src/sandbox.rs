@@ -51,11 +51,10 @@ impl Provider {
                 on_event: CLUSTER_ON_EVENT.into(),
                 is_complete: Some(CLUSTER_IS_COMPLETE.into()),
             }),
-            "Custom::AWSCDK-EKS-KubernetesResource"
-            | "Custom::AWSCDK-EKS-KubernetesPatch"
-            | "Custom::AWSCDK-EKS-KubernetesObjectValue"
-            | HELM_CHART => Some(Self::new(KUBECTL_HANDLER)),
-            _ => None,
+            // A misspelt type reaches a handler too, which refuses it.
+            _ => {
+                resource_type.starts_with("Custom::AWSCDK-EKS-").then(|| Self::new(KUBECTL_HANDLER))
+            }
         }
     }
 }

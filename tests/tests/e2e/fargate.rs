@@ -35,7 +35,7 @@ fn profile<'a>(setup: &'a Setup, logical_id: &str, patch: Value) -> Resource<'a>
 }
 
 /// A new cluster, and a profile that is yet to be created on it.
-fn first(setup: &Setup, patch: Value) -> Resource<'_> {
+pub fn first(setup: &Setup, patch: Value) -> Resource<'_> {
     setup.seed_cluster("demo");
     profile(setup, "Profile", patch)
 }

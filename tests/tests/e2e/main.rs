@@ -1,6 +1,7 @@
 //! The built binaries in the sandbox. One executable, so that one control plane serves all tests.
 
 mod cluster;
+mod contracts;
 mod differential;
 mod fargate;
 mod helm;

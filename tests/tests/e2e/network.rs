@@ -53,6 +53,16 @@ fn a_service_that_stays_silent_is_named_too() {
 }
 
 #[test]
+fn a_silent_service_is_given_up_on_without_waiting_for_the_deadline() {
+    let world = World::new();
+    world.set_timeout(CLUSTER_ON_EVENT, 900);
+    world.aws().inject("sts:*", Times::Always, Fault::Hang);
+    lookup(&world, Mode::Direct).create().fails(&["Cannot reach", "com.amazonaws.us-east-1.sts"]);
+    // Each attempt has 10 seconds.
+    assert!(world.aws().calls_of("sts:*").len() <= 2);
+}
+
+#[test]
 fn called_directly_the_kubectl_handler_needs_no_lambda_api() {
     let closed = ClosedPort::new();
     let kube = Kube::with(closed.in_place_of("lambda"));

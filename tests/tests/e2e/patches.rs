@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::manifests::samples::{named, prepare};
 use crate::manifests::support::*;
 
-fn patch<'k>(
+pub fn patch<'k>(
     kube: &'k Kube,
     target: &str,
     kind: &str,
@@ -20,7 +20,7 @@ fn patch<'k>(
 }
 
 /// A patch of the given type that adds one key to a ConfigMap.
-fn add_key<'k>(kube: &'k Kube, target: &str, kind: &str, key: &str) -> Resource<'k> {
+pub fn add_key<'k>(kube: &'k Kube, target: &str, kind: &str, key: &str) -> Resource<'k> {
     let path = format!("/data/{key}");
     let (apply, restore) = match kind {
         "json" => (
@@ -33,7 +33,7 @@ fn add_key<'k>(kube: &'k Kube, target: &str, kind: &str, key: &str) -> Resource<
 }
 
 /// A ConfigMap's keys, in order.
-fn keys(kube: &Kube, name: &str) -> Vec<String> {
+pub fn keys(kube: &Kube, name: &str) -> Vec<String> {
     let live = kube.live(&plain(name));
     live["data"].as_object().into_iter().flatten().map(|(key, _)| key.clone()).collect()
 }

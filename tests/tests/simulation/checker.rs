@@ -29,7 +29,7 @@ pub struct Step<'a> {
 pub struct Allowed {
     pub success: bool,
     pub rollback: bool,
-    /// Whether the role cannot reach the cluster that a clean-up is to delete.
+    /// Whether a clean-up may be unable to delete a cluster. It must still say so.
     pub failed_clean_up: bool,
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use eks_cfn_sandbox::aws::{Policy, Readings};
 use eks_cfn_sandbox::kubernetes::Admin;
-use eks_cfn_sandbox::stack::{Deployment, Settings, Stack, StackEvent, Status};
+use eks_cfn_sandbox::stack::{self, Deployment, Settings, Stack, StackEvent, Status};
 use eks_cfn_sandbox::{CLUSTER_IS_COMPLETE, CLUSTER_ON_EVENT, KUBECTL_HANDLER, Mode, Sandbox};
 use eks_cfn_tests::{World, block_on, control_plane, options, role};
 use fastrand::Rng;
@@ -38,6 +38,15 @@ impl Setting {
         Self { seed, mode, extra_permissions: seed & 2 != 0, charts: (seed >> 2) & 7 == 1 }
     }
 
+    /// From dice of their own, which leaves the rest of the life to the seed alone.
+    fn stack_readings(self) -> stack::Readings {
+        let mut rng = Rng::with_seed(!self.seed);
+        stack::Readings {
+            deletes_with_surviving_properties: rng.bool(),
+            reverses_failed_replacement: rng.bool(),
+        }
+    }
+
     /// The creation role's policy under a template with this cluster.
     fn policy(self, cluster: &Cluster) -> Policy {
         if self.extra_permissions {
@@ -54,7 +63,10 @@ pub fn live(seed: u64, history: &History) -> Vec<String> {
     let (setting, mut rng) = (Setting::of(seed), Rng::with_seed(seed));
     let readings = Readings::from_seed(rng.u64(..));
     let transition = Duration::from_millis(TRANSITION_MS[rng.usize(..TRANSITION_MS.len())]);
-    history.note(format!("{setting:?}\n{readings:?}\nTransitions take {transition:?}"));
+    let stack_readings = setting.stack_readings();
+    history.note(format!(
+        "{setting:?}\n{readings:?}\n{stack_readings:?}\nTransitions take {transition:?}"
+    ));
 
     let plane = control_plane();
     let admin = plane.admin().expect("the control plane should have an administrator");
@@ -71,18 +83,20 @@ pub fn live(seed: u64, history: &History) -> Vec<String> {
     let storm = Storm::new(&world, setting.mode, rng.fork(), history.clone());
     let settled: RefCell<Option<Blueprint>> = RefCell::new(None);
     let settings = Settings { mode: setting.mode, verbatim: true, ..Settings::default() };
-    let stack = Stack::new(&world, &format!("Seed{seed}"), settings).watch(|event: &StackEvent| {
-        if !event.stand_in || event.status.is_failure() {
-            history.note(describe(event));
-        }
-        // The role's policy is part of the template, so it is rolled back too.
-        if event.status == Status::UpdateRollbackInProgress
-            && let Some(settled) = settled.borrow().as_ref()
-        {
-            world.aws().set_policy(&role(CREATION_ROLE), setting.policy(&settled.cluster));
-        }
-        storm.follow(event);
-    });
+    let stack = Stack::new(&world, &format!("Seed{seed}"), settings).reading(stack_readings).watch(
+        |event: &StackEvent| {
+            if !event.stand_in || event.status.is_failure() {
+                history.note(describe(event));
+            }
+            // The role's policy is part of the template, so it is rolled back too.
+            if event.status == Status::UpdateRollbackInProgress
+                && let Some(settled) = settled.borrow().as_ref()
+            {
+                world.aws().set_policy(&role(CREATION_ROLE), setting.policy(&settled.cluster));
+            }
+            storm.follow(event);
+        },
+    );
     let mut life = Life {
         setting,
         sandbox: &world,
@@ -156,11 +170,19 @@ impl Life<'_, '_> {
         let killed = setting.mode == Mode::Framework && kills > 0;
         // Helm gives up at the first failed call, and the handler may pass that on.
         let fragile = blueprint.parts.iter().any(|part| part.kind == Kind::Chart);
-        let renamed = before.is_some_and(|before| before.name != blueprint.cluster.name);
+        let replaced = before.filter(|before| before.generation != blueprint.cluster.generation);
+        let renamed = replaced.as_ref().is_some_and(|before| before.name != blueprint.cluster.name);
+        // A stated limit: a moved profile's Delete may name the wrong cluster, so it blocks the right one.
+        let blocked = replaced.is_some()
+            && setting.stack_readings().deletes_with_surviving_properties
+            && blueprint
+                .parts
+                .iter()
+                .any(|it| matches!(it.kind, Kind::NamedProfile | Kind::UnnamedProfile));
         let allowed = Allowed {
             success: matches!(draft.trouble, None | Some(Trouble::Eks(_))),
             rollback: draft.trouble.is_some() || killed || fragile,
-            failed_clean_up: renamed && !setting.extra_permissions,
+            failed_clean_up: renamed && !setting.extra_permissions || blocked,
         };
         self.judge(blueprint, status, allowed)
     }

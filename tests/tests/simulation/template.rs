@@ -27,8 +27,8 @@ const CHART: [(&str, &str); 2] = [
     ("Chart.yaml", "apiVersion: v2\nname: tiny\nversion: 1.0.0\n"),
     (
         "templates/settings.yaml",
-        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n\
-         data:\n  revision: {{ .Values.revision | quote }}\n",
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  \
+         revision: {{ .Values.revision | quote }}\n",
     ),
 ];
 

@@ -1,9 +1,10 @@
 //! The request that each EKS resource will receive, and the handlers' plan for it.
 
-use eks_cfn_provider::preview::{Preview, Step};
+use eks_cfn_kubernetes::Declarations;
+use eks_cfn_provider::preview::{Preview, Refusal, Step};
 
 use super::deployment::Comparison;
-use super::resource::Resolved;
+use super::resource::{MANIFEST, Resolved};
 
 /// What CloudFormation does with a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,10 +61,19 @@ impl Change<'_> {
 pub fn list(comparison: &Comparison) -> Vec<Change<'_>> {
     let Comparison { before, after } = comparison;
     let removed = before.order.iter().rev().filter(|path| !after.resources.contains_key(*path));
-    after.order.iter().chain(removed).filter_map(|path| change(comparison, path)).collect()
+    let mut declared = Declarations::default();
+    for (path, resource) in after.resources.iter().filter(|(_, it)| it.resource_type == MANIFEST) {
+        declared.add(path, resource.effective());
+    }
+    let paths = after.order.iter().chain(removed);
+    paths.filter_map(|path| change(comparison, path, &declared)).collect()
 }
 
-fn change<'a>(comparison: &'a Comparison, path: &'a str) -> Option<Change<'a>> {
+fn change<'a>(
+    comparison: &'a Comparison,
+    path: &'a str,
+    declared: &Declarations,
+) -> Option<Change<'a>> {
     let old = comparison.before.resources.get(path);
     let new = comparison.after.resources.get(path);
     let resource_type = new.or(old).filter(|one| one.is_handled())?.resource_type.as_str();
@@ -81,11 +91,19 @@ fn change<'a>(comparison: &'a Comparison, path: &'a str) -> Option<Change<'a>> {
     if !matches!(action, Action::Keep | Action::Retain) {
         let (old, new) = (old.map(Resolved::effective), new.map(Resolved::effective));
         preview = eks_cfn_cluster::preview(resource_type, old, new)
-            .or_else(|| eks_cfn_kubernetes::preview(resource_type, old, new))
-            .or_else(|| eks_cfn_helm::preview(resource_type, old, new));
+            .or_else(|| eks_cfn_helm::preview(resource_type, old, new, declared))
+            .or_else(|| new.map(|_| unknown_type(resource_type)));
     }
     if action == Action::Update && preview.as_ref().is_some_and(|p| p.replacement.is_some()) {
         action = Action::Replace;
     }
     Some(Change { path, resource_type, old, new, action, preview })
+}
+
+fn unknown_type(resource_type: &str) -> Preview {
+    let reason = format!("No handler serves the type {resource_type}.");
+    Preview {
+        refusals: vec![Refusal { property: "Type".to_owned(), reason }],
+        ..Preview::default()
+    }
 }

@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use eks_cfn_template::{
-    Assets, Instance, Template, limits, parameter_values, read_documents, stringify_scalars,
-};
-use serde_json::Value;
+use eks_cfn_template::{Assets, Instance, Template, limits, parameter_values, stringify_scalars};
 
-use super::resource::{MANIFEST, NESTED_STACK, Resolved};
+use super::plannable;
+use super::resource::{NESTED_STACK, Resolved};
 use super::symbols::{Environment, Symbols};
 
 /// Bounds on a stack with all that is nested in it. CloudFormation stops at 2,500 resources.
@@ -179,30 +177,16 @@ impl<'a> Resolver<'a> {
         let mut properties = instance.properties(id, &self.scope(stack))?;
         stringify_scalars(&mut properties);
         let own = written.condition.as_deref().and_then(|name| instance.undecided_condition(name));
-        let is_manifest = written.resource_type == MANIFEST;
-        Ok(Resolved {
+        let mut resource = Resolved {
             resource_type: written.resource_type.clone(),
-            inlined: if is_manifest { inline(&properties, self.inputs.assets) } else { None },
             properties,
             retained: written.is_retained(),
             conditions: stack.conditions.iter().cloned().chain(own.map(str::to_owned)).collect(),
             ..Resolved::default()
-        })
-    }
-}
-
-/// Puts the objects of a `ManifestUrl` in its place, if the file is an asset that can be read.
-fn inline(properties: &Value, assets: &Assets) -> Option<Value> {
-    let mut inlined = properties.as_object().filter(|map| !map.contains_key("Manifest"))?.clone();
-    let asset = assets.find(inlined.remove("ManifestUrl")?.as_str()?)?;
-    let mut objects = Vec::new();
-    for document in read_documents(&asset.path).ok()? {
-        match document {
-            Value::Array(list) => objects.extend(list),
-            Value::Null => {}
-            object => objects.push(object),
+        };
+        if resource.is_handled() {
+            resource.plannable = plannable::of(&resource.properties, self.inputs.assets);
         }
+        Ok(resource)
     }
-    inlined.insert("Manifest".to_owned(), Value::String(Value::Array(objects).to_string()));
-    Some(Value::Object(inlined))
 }

@@ -7,6 +7,7 @@
 mod change;
 mod deployment;
 mod finding;
+mod plannable;
 mod report;
 mod resource;
 mod rules;

@@ -30,8 +30,8 @@ pub struct Resolved {
     pub resource_type: String,
     /// As a handler receives them, with symbols for what is unknown.
     pub properties: Value,
-    /// The properties with the file behind `ManifestUrl` as `Manifest`, if the file was found.
-    pub inlined: Option<Value>,
+    /// For a type that the handlers serve, the properties made [plannable](super::plannable).
+    pub plannable: Option<Value>,
     /// Whether removing it from the template leaves it in place.
     pub retained: bool,
     /// The symbols of the undecided conditions on which its existence rests.
@@ -60,7 +60,7 @@ impl Resolved {
 
     /// The properties to plan from.
     pub fn effective(&self) -> &Value {
-        self.inlined.as_ref().unwrap_or(&self.properties)
+        self.plannable.as_ref().unwrap_or(&self.properties)
     }
 
     /// The string at a JSON pointer within the properties.

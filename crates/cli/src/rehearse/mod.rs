@@ -7,10 +7,10 @@ mod summary;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use eks_cfn_sandbox::Sandbox;
 use eks_cfn_sandbox::stack::{Deployment, Stack, Status};
-use eks_cfn_template::{Source, Template};
+use eks_cfn_template::{Assets, Source, Template};
 
 use self::progress::Progress;
 use crate::interrupt::Interrupt;
@@ -21,8 +21,8 @@ use crate::style::{Style, Tone, note, say};
 
 /// The arguments of `rehearse`.
 #[derive(clap::Args)]
-#[command(after_help = "Exit codes: 0 every deployment succeeded, 1 one rolled back, \
-                        2 unreadable input, 3 the stack is stuck.")]
+#[command(after_help = "Exit codes: 0 every deployment succeeded, 1 one rolled back, 2 \
+                        unreadable input, 3 the stack is stuck.")]
 pub struct Args {
     /// Successive versions of one stack: JSON, YAML, `get-template` output or cdk.out folders
     #[arg(required = true, value_name = "TEMPLATE")]
@@ -82,14 +82,20 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let templates: Vec<&Template> = sources.iter().map(|source| &source.template).collect();
     ensure_declared("--parameter", &args.parameter, &templates)?;
-    let first = sources.first().context("no template was given")?;
-    let name = first.stack_name.clone().unwrap_or_else(|| "Rehearsal".into());
+    // All are the same stack, so what one knows of its surroundings holds for the others.
+    let known = |field: fn(&Source) -> &Option<String>| {
+        sources.iter().rev().find_map(|it| field(it).clone())
+    };
+    let name = known(|source| &source.stack_name).unwrap_or_else(|| "Rehearsal".into());
     let mut options = args.host.options()?;
-    options.region = args.region.or_else(|| first.region.clone()).unwrap_or(options.region);
-    options.account = args.account.or_else(|| first.account.clone()).unwrap_or(options.account);
+    options.region = args.region.or(known(|source| &source.region)).unwrap_or(options.region);
+    options.account = args.account.or(known(|source| &source.account)).unwrap_or(options.account);
+    let mut assets = Assets::default();
+    sources.iter().for_each(|source| assets.extend(&source.assets));
 
     let mut deployments: Vec<Deployment> = sources.into_iter().map(Deployment::from).collect();
     for deployment in &mut deployments {
+        deployment.assets.extend(&assets);
         deployment.parameters.extend(args.parameter.iter().cloned());
     }
     if let Some(last) = deployments.last_mut() {

@@ -79,6 +79,49 @@ fn a_chart_asset_is_installed_on_a_native_cluster_without_its_wait() {
 }
 
 #[test]
+fn a_deployed_template_borrows_from_the_app_and_an_unread_provider_keeps_its_token() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (folder, app) = (scratch.path(), &scratch.path().join("cdk.out"));
+    fs::create_dir(app).unwrap();
+    let root = |provider: &str| {
+        let nested = |key: &str| {
+            let properties = json!({"TemplateURL": format!("https://example.com/{key}.json")});
+            json!({"Type": "AWS::CloudFormation::Stack", "Properties": properties})
+        };
+        let token = json!({"ServiceToken": {"Fn::GetAtt": ["Provider", "Outputs.Token"]}});
+        let user = json!({"Type": "Custom::Thing", "Properties": token});
+        let outputs = json!({"Region": {"Value": {"Fn::GetAtt": ["Same", "Outputs.Token"]}}});
+        json!({"Resources": {"Provider": nested(provider), "Same": nested("same"), "User": user}, "Outputs": outputs})
+    };
+    write(folder, "deployed.json", &root("old"));
+    write(app, "root", &root("new"));
+    let topic = json!({"Topic": {"Type": "AWS::SNS::Topic"}});
+    write(
+        app,
+        "child",
+        &json!({"Resources": topic, "Outputs": {"Token": {"Value": {"Ref": "AWS::Region"}}}}),
+    );
+    let keys = json!({"1": {"objectKey": "new.json"}, "2": {"objectKey": "same.json"}});
+    write(
+        app,
+        "App.assets.json",
+        &json!({"files": {"child": {"source": {"path": "child"}, "destinations": keys}}}),
+    );
+    let artifact = json!({
+        "type": "aws:cloudformation:stack",
+        "environment": "aws://123456789012/eu-west-1",
+        "properties": {"templateFile": "root"},
+    });
+    write(app, "manifest.json", &json!({"artifacts": {"App": artifact}}));
+
+    let printed = run(eks_cfn("rehearse deployed.json cdk.out").current_dir(folder), 0).stdout;
+    assert_in_order(
+        &printed,
+        &["Region = eu-west-1", "Not rehearsed", "Provider: this nested stack"],
+    );
+}
+
+#[test]
 fn a_stack_that_cannot_be_deleted_is_stuck() {
     let scratch = tempfile::tempdir().unwrap();
     let config = json!({

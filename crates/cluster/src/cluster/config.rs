@@ -64,7 +64,10 @@ impl Config {
         // An invalid name is kept: it still says that these properties are not the live cluster's.
         this.name = this.note(name.text()).flatten();
         if this.name.as_deref().is_some_and(|name| !is_valid_name(name, LONGEST_NAME)) {
-            this.problems.push(name.problem("must be 1 to 100 letters, digits, hyphens and underscores, beginning with a letter or digit."));
+            this.problems.push(name.problem(
+                "must be 1 to 100 letters, digits, hyphens and underscores, beginning with a \
+                 letter or digit.",
+            ));
         }
         this.tags = this.note(tags::parse(&config.get("tags")));
         if config.get("clientRequestToken").is_set() {
@@ -119,8 +122,9 @@ pub fn conflicts(settings: &Settings) -> impl Iterator<Item = (Setting, &'static
     ));
     let partial = partial.then_some((
         Setting::Compute,
-        "must equal storageConfig.blockStorage.enabled and kubernetesNetworkConfig.elasticLoadBalancing.enabled, \
-         since Auto Mode is on or off as a whole.",
+        "must equal storageConfig.blockStorage.enabled and \
+         kubernetesNetworkConfig.elasticLoadBalancing.enabled, since Auto Mode is on or off as a \
+         whole.",
     ));
     closed.into_iter().chain(partial)
 }

@@ -84,7 +84,8 @@ async fn attempt(
     }
     if age(state.since) > LATEST_CALL.max(eks.propagation_time()) {
         return Err(Error::new(format!(
-            "The cluster {name} does not exist: EKS kept turning the call away, or it was deleted again."
+            "The cluster {name} does not exist: EKS kept turning the call away, or it was deleted \
+             again."
         )));
     }
 
@@ -145,7 +146,8 @@ async fn follow(
             _ => "is not this resource's",
         };
         return Err(Error::new(format!(
-            "A cluster named {name} already exists and {whose}. It was left alone. Choose another Config.name, or deploy again once it is gone."
+            "A cluster named {name} already exists and {whose}. It was left alone. Choose another \
+             Config.name, or deploy again once it is gone."
         )));
     }
     cx.hold(Some(name));
@@ -164,7 +166,8 @@ async fn follow(
                     .map(|issue| (issue.code().map(|code| code.as_str()), issue.message())),
             );
             Err(Error::new(format!(
-                "The cluster {name} ended in status FAILED. {issues}. Delete it if the rollback leaves it behind."
+                "The cluster {name} ended in status FAILED. {issues}. Delete it if the rollback \
+                 leaves it behind."
             )))
         }
         _ => {

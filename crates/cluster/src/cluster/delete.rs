@@ -41,8 +41,9 @@ pub async fn step(
             Ok(State::Deleting(state).pending(id))
         }
         Err(error) if error.is_no_access() && is_real => Err(error.and(format_args!(
-            "The cluster {id} may be left behind. The role needs eks:DescribeCluster and eks:DeleteCluster on it, \
-             also after a rename; or run `aws eks delete-cluster --name {id}`."
+            "The cluster {id} may be left behind. The role needs eks:DescribeCluster and \
+             eks:DeleteCluster on it, also after a rename; or run `aws eks delete-cluster --name \
+             {id}`."
         ))),
         Err(error) => Err(error),
     }
@@ -77,8 +78,9 @@ async fn advance(
     }
     if cluster.deletion_protection() == Some(true) {
         return Err(Error::new(format!(
-            "The cluster {name} has deletion protection. Deploy with Config.deletionProtection false, or run \
-             `aws eks update-cluster-config --name {name} --no-deletion-protection`, then delete again."
+            "The cluster {name} has deletion protection. Deploy with Config.deletionProtection \
+             false, or run `aws eks update-cluster-config --name {name} \
+             --no-deletion-protection`, then delete again."
         )));
     }
     let is_busy = cluster.status() != Some(&ClusterStatus::Active)
@@ -91,8 +93,10 @@ async fn advance(
             if has_dependents(&error)
                 && age(state.since) >= cx.polls(200).max(Duration::from_secs(5)) =>
         {
-            Err(Error::from(error)
-                .and("Delete the cluster's node groups, Fargate profiles and capabilities first."))
+            Err(Error::from(error).and(format_args!(
+                "The cluster {name} was not deleted. Delete its node groups, Fargate profiles and \
+                 capabilities first."
+            )))
         }
         Err(error) if eks::is_in_use(&error) || is_busy && error.fault == Fault::Refused => {
             cx.doing(format!("waiting until cluster {name} can be deleted: {}", error.message));
@@ -121,8 +125,8 @@ async fn find_cancelled(eks: &Eks, request: &Request, config: &Config) -> Result
             None => match names_beginning(eks, &prefix).await {
                 Err(error) if error.fault == Fault::Denied => {
                     eks.cx.warn(format!(
-                        "A cluster whose name begins with {prefix} may be left behind by the cancelled Create. \
-                         Finding it needs the permission eks:ListClusters."
+                        "A cluster whose name begins with {prefix} may be left behind by the \
+                         cancelled Create. Finding it needs the permission eks:ListClusters."
                     ));
                     return Ok(None);
                 }

@@ -26,9 +26,13 @@ pub fn preview(old: Option<&Value>, new: Option<&Value>) -> Preview {
                 steps: vec![Step { text: format!("delete {}", named(&old)), one_way: true }],
                 ..Preview::default()
             };
-            preview.refusals.extend(old.settings.is_on(Setting::DeletionProtection).then(|| Refusal {
-                property: "Config.deletionProtection".to_owned(),
-                reason: "The cluster has deletion protection. Deploy with Config.deletionProtection false first.".to_owned(),
+            preview.refusals.extend(old.settings.is_on(Setting::DeletionProtection).then(|| {
+                Refusal {
+                    property: "Config.deletionProtection".to_owned(),
+                    reason: "The cluster has deletion protection. Deploy with \
+                             Config.deletionProtection false first."
+                        .to_owned(),
+                }
             }));
             return preview;
         }

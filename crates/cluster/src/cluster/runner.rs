@@ -1,7 +1,7 @@
 //! Runs a plan one EKS update at a time, keeping its place in the journal tag.
 
 use aws_sdk_eks::types::{Cluster, ClusterStatus, Update, UpdateStatus};
-use eks_cfn_provider::aws::Fault;
+use eks_cfn_provider::aws::{Fault, payload};
 use eks_cfn_provider::immutability::{Group, Setting};
 use eks_cfn_provider::text::{digest, now};
 use eks_cfn_provider::{Error, Progress, Request, Result};
@@ -221,9 +221,9 @@ impl<'a> Runner<'a> {
     }
 
     async fn describe(&self, name: &str, id: &str) -> Result<Option<Update>> {
-        let describe = || self.eks.client.describe_update().name(name).update_id(id).send();
-        Ok(eks::if_found(self.eks.call("eks:DescribeUpdate", describe).await)?
-            .and_then(|output| output.update))
+        let call = self.eks.client.describe_update().name(name).update_id(id);
+        let describe = || async { payload(call.clone().send().await?.update) };
+        Ok(eks::if_found(self.eks.call("eks:DescribeUpdate", describe).await)?)
     }
 
     async fn start(&mut self, arn: &str, name: &str, step: &Step, account: &str) -> Result<Next> {

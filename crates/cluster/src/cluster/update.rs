@@ -146,7 +146,14 @@ async fn out_of_reach(cx: &Context, id: &str, error: Error) -> Result<Next> {
 
 /// Lets a rollback that has nothing to undo finish, although the cluster cannot be read.
 fn unread(cx: &Context, id: &str, error: Error) -> Next {
-    cx.warn(error.and("Nothing had to be undone, but the attributes other than Name are empty until the next Update.").to_string());
+    cx.warn(
+        error
+            .and(
+                "Nothing had to be undone, but the attributes other than Name are empty until the \
+                 next Update.",
+            )
+            .to_string(),
+    );
     let data = attributes::of(&Cluster::builder().name(id).build());
     Next::Answer(Progress::Done(Answer { physical_id: Some(id.to_owned()), data, no_echo: false }))
 }

@@ -155,8 +155,8 @@ fn follow(
     if !is_ours {
         eks.cx.hold(None);
         return Err(Error::new(format!(
-            "A Fargate profile named {name} already exists on cluster {}. It was left alone. Choose another \
-             Config.fargateProfileName, or deploy again once it is gone.",
+            "A Fargate profile named {name} already exists on cluster {}. It was left alone. \
+             Choose another Config.fargateProfileName, or deploy again once it is gone.",
             spec.cluster
         )));
     }

@@ -133,8 +133,9 @@ async fn find_cancelled(
             None => match names_beginning(eks, cluster, &prefix).await {
                 Err(error) if error.fault == Fault::Denied => {
                     eks.cx.warn(format!(
-                        "A Fargate profile whose name begins with {prefix} may be left behind on cluster {cluster} by \
-                         the cancelled Create. Finding it needs the permission eks:ListFargateProfiles."
+                        "A Fargate profile whose name begins with {prefix} may be left behind on \
+                         cluster {cluster} by the cancelled Create. Finding it needs the \
+                         permission eks:ListFargateProfiles."
                     ));
                     return Ok(None);
                 }

@@ -5,7 +5,7 @@ mod delete;
 mod spec;
 
 use aws_sdk_eks::types::{FargateProfile, FargateProfileStatus};
-use eks_cfn_provider::aws::{AwsError, Fault};
+use eks_cfn_provider::aws::{AwsError, Fault, payload};
 use eks_cfn_provider::preview::Preview;
 use eks_cfn_provider::{Action, Answer, Context, Error, Progress, Request, Result};
 use serde_json::Value;
@@ -53,8 +53,9 @@ async fn update(
     let left = old.as_ref().map(|old| &old.cluster).filter(|cluster| **cluster != new.cluster);
     if let Some(left) = left.filter(|_| new.name.as_deref() == Some(id)) {
         eks.cx.warn(format!(
-            "The name {id} is the same on both clusters, so CloudFormation will not delete the profile on {left}. If it \
-             exists, run `aws eks delete-fargate-profile --cluster-name {left} --fargate-profile-name {id}`."
+            "The name {id} is the same on both clusters, so CloudFormation will not delete the \
+             profile on {left}. If it exists, run `aws eks delete-fargate-profile --cluster-name \
+             {left} --fargate-profile-name {id}`."
         ));
     }
     let profile = describe(eks, &new.cluster, id)
@@ -103,16 +104,10 @@ async fn describe(
     cluster: &str,
     name: &str,
 ) -> Result<Option<FargateProfile>, AwsError> {
-    let describe = || {
-        eks.client
-            .describe_fargate_profile()
-            .cluster_name(cluster)
-            .fargate_profile_name(name)
-            .send()
-    };
-    let found = eks::if_found(eks.call("eks:DescribeFargateProfile", describe).await)?;
-    Ok(found
-        .map(|output| output.fargate_profile.unwrap_or_else(|| FargateProfile::builder().build())))
+    let call =
+        eks.client.describe_fargate_profile().cluster_name(cluster).fargate_profile_name(name);
+    let describe = || async { payload(call.clone().send().await?.fargate_profile) };
+    eks::if_found(eks.call("eks:DescribeFargateProfile", describe).await)
 }
 
 fn answer(name: &str, profile: &FargateProfile) -> Progress {

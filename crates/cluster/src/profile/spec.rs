@@ -62,7 +62,10 @@ impl Spec {
         if name.as_deref().is_some_and(|name| {
             !is_unresolved(name) && (!is_valid_name(name, 100) || name.starts_with("eks-"))
         }) {
-            return Err(config.get("fargateProfileName").problem("must be 1 to 100 letters, digits, hyphens and underscores, and may not begin with eks-."));
+            return Err(config.get("fargateProfileName").problem(
+                "must be 1 to 100 letters, digits, hyphens and underscores, and may not begin \
+                 with eks-.",
+            ));
         }
         let selectors = config.get("selectors").items()?;
         if !(1..=5).contains(&selectors.len()) {
@@ -130,8 +133,9 @@ impl Spec {
             (Some(field), Some(name)) => Change::Refuse(Refusal {
                 property: format!("Config.{field}"),
                 reason: format!(
-                    "Config.{field} of the Fargate profile {name} cannot change, and deleting the profile would stop its \
-                     pods. Change Config.fargateProfileName as well, or remove it, so that the new profile is made first."
+                    "Config.{field} of the Fargate profile {name} cannot change, and deleting the \
+                     profile would stop its pods. Change Config.fargateProfileName as well, or \
+                     remove it, so that the new profile is made first."
                 ),
             }),
         }

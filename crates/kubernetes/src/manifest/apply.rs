@@ -188,7 +188,7 @@ impl Applier<'_> {
 
         let mut data = None;
         if task.object.name.is_aws_auth() {
-            let mut held = shared_map::held(&me, &claims, before.as_ref());
+            let mut held = shared_map::held(&me, &claims, before.as_ref(), live);
             shared_map::record(&mut me, &claims, &held, &declared, live);
             // A rollback takes back the declaration of an entry that EKS had added, not the entry.
             let disowned =
@@ -311,7 +311,8 @@ impl Applier<'_> {
                     && (alike || cx.rolling_back().await == Some(true)) => {}
             Err(holders) => {
                 return Err(Error::new(format!(
-                    "{what} already exists and is held by {holders}. Set Overwrite to true to share it, or rename it."
+                    "{what} already exists and is held by {holders}. Set Overwrite to true to \
+                     share it, or rename it."
                 )));
             }
         }

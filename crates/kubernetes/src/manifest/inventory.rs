@@ -43,8 +43,8 @@ impl Inventory {
         let Some(stored) = read(api, me).await? else { return Ok(None) };
         Self::decode(text(&stored["binaryData"][KEY])).map(Some).ok_or_else(|| {
             Error::new(format!(
-                "The ConfigMap kube-system/{} is damaged or comes from a newer eks-cfn. Upgrade the handler, or \
-                 delete it and remove dropped objects by hand.",
+                "The ConfigMap kube-system/{} is damaged or comes from a newer eks-cfn. Upgrade \
+                 the handler, or delete it and remove dropped objects by hand.",
                 name(me)
             ))
         })

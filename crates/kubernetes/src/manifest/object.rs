@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use eks_cfn_provider::preview::is_unresolved;
 use eks_cfn_provider::text::digest;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -60,6 +61,15 @@ impl Name {
     }
 }
 
+/// What is wrong with an object or a manifest.
+#[derive(Debug)]
+pub struct Flaw {
+    /// Continues a sentence about it, and quotes no value.
+    pub why: String,
+    /// Whether the part at fault is a placeholder from an offline check.
+    pub unresolved: bool,
+}
+
 /// An object as a manifest declares it.
 #[derive(Clone)]
 pub struct Object {
@@ -73,11 +83,15 @@ pub struct Object {
 }
 
 impl Object {
-    /// Checks and tidies one object. The error continues a sentence about it, and quotes no value.
-    pub fn new(mut body: Value, prune_label: Option<&str>) -> Result<Self, String> {
+    /// Checks and tidies one object.
+    pub fn new(mut body: Value, prune_label: Option<&str>) -> Result<Self, Flaw> {
         let metadata = &body["metadata"];
+        let flaw = |value: &Value, why: String| {
+            let unresolved = [&body, metadata, value].into_iter().any(|it| is_unresolved(text(it)));
+            Flaw { why, unresolved }
+        };
         let field = |value: &Value, path: &str| match text(value) {
-            "" => Err(format!("has no {path}. Set it to a string.")),
+            "" => Err(flaw(value, format!("has no {path}. Set it to a string."))),
             text => Ok(text.to_owned()),
         };
         let name = Name {
@@ -89,21 +103,23 @@ impl Object {
                 namespace => field(namespace, "usable metadata.namespace")?,
             },
         };
-        if !is_segment(&name.name) || !is_segment(&name.namespace) {
-            return Err(
-                "has a name or namespace that is \".\" or \"..\", or contains / or %. Rename it."
-                    .to_owned(),
-            );
+        for (key, value) in [("name", &name.name), ("namespace", &name.namespace)] {
+            if !is_segment(value) {
+                let why =
+                    format!("has a {key} that is \".\" or \"..\", or contains / or %. Rename it.");
+                return Err(flaw(&metadata[key], why));
+            }
         }
         if name.api_version.matches('/').count() > 1 || !name.api_version.split('/').all(is_segment)
         {
-            return Err("has an apiVersion that is not of the form v1 or group/v1.".to_owned());
+            let why = "has an apiVersion that is not of the form v1 or group/v1.";
+            return Err(flaw(&body["apiVersion"], why.to_owned()));
         }
-        if let Some(map) = ["labels", "annotations"]
-            .iter()
-            .find(|map| !metadata[map].is_null() && !metadata[map].is_object())
-        {
-            return Err(format!("has a metadata.{map} that is not a map of keys and values."));
+        for map in ["labels", "annotations"] {
+            if !metadata[map].is_null() && !metadata[map].is_object() {
+                let why = format!("has a metadata.{map} that is not a map of keys and values.");
+                return Err(flaw(&metadata[map], why));
+            }
         }
 
         remove_keys(&mut body["metadata"], |key| SERVER_FIELDS.contains(&key));
@@ -174,7 +190,7 @@ mod tests {
 
     use super::*;
 
-    fn config_map(metadata: Value) -> Result<Object, String> {
+    fn config_map(metadata: Value) -> Result<Object, Flaw> {
         Object::new(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}), None)
     }
 

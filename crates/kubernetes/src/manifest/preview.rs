@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::object::Object;
 use super::order;
 use super::spec::{Remains, Source, Spec};
-use crate::discovery::group_of;
+use crate::discovery::{group_of, text};
 
 /// An object that an inline manifest declares.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,12 +44,46 @@ pub fn declared_objects(properties: &Value) -> Vec<DeclaredObject> {
     Remains::of(properties, "").objects.into_iter().filter_map(declare).collect()
 }
 
-pub fn preview(old: Option<&Value>, new: Option<&Value>) -> Parsed<Preview> {
+/// Which resource declares each object once a deployment is over. Its claim keeps the object alive.
+#[derive(Debug, Default)]
+pub struct Declarations(BTreeMap<[String; 5], String>);
+
+impl Declarations {
+    /// Adds the objects in the `properties` of the manifest called `resource`.
+    pub fn add(&mut self, resource: &str, properties: &Value) {
+        for object in Remains::of(properties, resource).objects {
+            self.0.insert(Self::key(properties, &object), resource.to_owned());
+        }
+    }
+
+    /// The step by which the resource with these old `properties` lets go of `object`.
+    fn release(&self, verb: &str, properties: &Value, object: &Object) -> String {
+        match self.0.get(&Self::key(properties, object)) {
+            Some(holder) => format!("leave {} to {holder}", describe(object)),
+            None => format!("{verb} {}", describe(object)),
+        }
+    }
+
+    fn key(properties: &Value, object: &Object) -> [String; 5] {
+        let (group, kind, namespace, name) = object.name.identity();
+        [text(&properties["ClusterName"]), group, kind, namespace, name].map(str::to_owned)
+    }
+}
+
+pub fn preview(
+    old: Option<&Value>,
+    new: Option<&Value>,
+    declared: &Declarations,
+) -> Parsed<Preview> {
+    let release =
+        |verb: &str, object: &Object| declared.release(verb, old.unwrap_or(&Value::Null), object);
     let mut preview = Preview::default();
     let mut old = old.map(|old| Remains::of(old, ""));
     let Some(spec) = new.map(|new| Spec::parse(new, "")).transpose()? else {
         if let Some(old) = old {
-            removals(&old.objects).for_each(|object| preview.step(format!("delete {object}")));
+            for object in removals(&old.objects) {
+                preview.step(release("delete", object));
+            }
             old.file.iter().for_each(|url| preview.step(format!("delete the objects of {url}")));
         }
         return Ok(preview);
@@ -83,9 +117,10 @@ pub fn preview(old: Option<&Value>, new: Option<&Value>) -> Parsed<Preview> {
     }
     for object in removals(&Vec::from_iter(before.into_values().cloned())) {
         match spec.prune_label {
-            Some(_) => preview.step(format!("prune {object}")),
+            Some(_) => preview.step(release("prune", object)),
             None => preview.warnings.push(format!(
-                "{object} leaves the manifest but stays, since there is no PruneLabel."
+                "{} leaves the manifest but stays, since there is no PruneLabel.",
+                describe(object)
             )),
         }
     }
@@ -95,8 +130,8 @@ pub fn preview(old: Option<&Value>, new: Option<&Value>) -> Parsed<Preview> {
     Ok(preview)
 }
 
-fn removals(objects: &[Object]) -> impl Iterator<Item = String> {
-    order::for_removal(objects, |object| &object.name).concat().into_iter().map(describe)
+fn removals(objects: &[Object]) -> Vec<&Object> {
+    order::for_removal(objects, |object| &object.name).concat()
 }
 
 /// Offline it is not known which kinds have namespaces, so one is shown only where it was written.

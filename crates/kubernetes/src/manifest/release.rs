@@ -129,7 +129,8 @@ impl Releaser<'_> {
         let mut patch = write::release(&claims, found.labels(), live);
         let mut stays = kept_because.is_some();
         if leaving.name.is_aws_auth() && !abandons {
-            let mut held = shared_map::held(&me, &found, leaving.object.map(Object::body).as_ref());
+            let mut held =
+                shared_map::held(&me, &found, leaving.object.map(Object::body).as_ref(), live);
             if claims.has_silent_holder() {
                 held = found.own(&me).map(|own| &held - &own.inherited).unwrap_or_default();
             }

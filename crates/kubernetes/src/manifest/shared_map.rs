@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use eks_cfn_provider::{Error, Result};
 use serde_json::{Map, Value};
 
+use super::object::last_applied;
 use crate::aws_auth::{entry_names, merge, select};
 use crate::claims::{Claim, Claims};
 
@@ -22,9 +23,15 @@ pub fn record(
     me.inherited = &inherited & &me.entries;
 }
 
-/// The entries that `me` has held so far. A resource that stock made has only its old properties to say.
-pub fn held(me: &Claim, claims: &Claims, before: Option<&Value>) -> BTreeSet<String> {
-    claims.own(me).map(|own| own.entries.clone()).or(before.map(entry_names)).unwrap_or_default()
+/// The entries that `me` has held so far.
+///
+/// A resource that stock made has only its old properties to say. Beside a claim, they count where
+/// they were applied: stock adds entries without renewing the claim, while a failed Update adds none.
+pub fn held(me: &Claim, claims: &Claims, before: Option<&Value>, live: &Value) -> BTreeSet<String> {
+    let declared = before.map(entry_names).unwrap_or_default();
+    let Some(own) = claims.own(me) else { return declared };
+    let applied = last_applied(live).as_ref().map(entry_names).unwrap_or_default();
+    &own.entries | &(&declared & &applied)
 }
 
 /// The data of `live` with `declared` merged in and `held` entries dropped, but for those that

@@ -7,7 +7,7 @@ use eks_cfn_provider::property::{Parsed, Property};
 use eks_cfn_provider::text::{digest, shorten};
 use serde_json::Value;
 
-use super::object::Object;
+use super::object::{Flaw, Object};
 use crate::connection::Target;
 use crate::discovery::text;
 use crate::s3::Location;
@@ -70,15 +70,16 @@ impl Spec {
             (Some(value), None) => {
                 let (manifest, problems) =
                     Reader::new(owner, prune_label.as_deref(), false).read(vec![value]);
-                problems
-                    .into_iter()
-                    .next()
-                    .map_or(Ok(Source::Inline(manifest)), |why| Err(inline.problem(why)))?
+                match problems.into_iter().min_by_key(|flaw| flaw.unresolved) {
+                    Some(flaw) => return Err(inline.problem_within(flaw.why, flaw.unresolved)),
+                    None => Source::Inline(manifest),
+                }
             }
             (None, Some(location)) => Source::File(location),
             (None, None) => return Err(inline.problem("is required, unless ManifestUrl is set.")),
             (Some(_), Some(_)) => {
-                return Err(inline.problem("and ManifestUrl are both set. Remove one of them."));
+                return Err(inline
+                    .problem_within("and ManifestUrl are both set. Remove one of them.", false));
             }
         };
         Ok(Self {
@@ -119,7 +120,7 @@ pub struct Reader<'a> {
     adds_label: bool,
     generated: BTreeMap<String, usize>,
     objects: Vec<Object>,
-    problems: Vec<String>,
+    problems: Vec<Flaw>,
 }
 
 impl<'a> Reader<'a> {
@@ -135,13 +136,14 @@ impl<'a> Reader<'a> {
     }
 
     /// The valid objects, and a complaint about each of the others.
-    pub fn read(mut self, documents: Vec<Value>) -> (Manifest, Vec<String>) {
+    pub fn read(mut self, documents: Vec<Value>) -> (Manifest, Vec<Flaw>) {
         documents.into_iter().for_each(|document| self.visit(document));
         if self.objects.len() > MOST_OBJECTS {
-            let problem = format!(
-                "has more than the limit of {MOST_OBJECTS} objects. Split it over several resources."
+            let why = format!(
+                "has more than the limit of {MOST_OBJECTS} objects. Split it over several \
+                 resources."
             );
-            return (Manifest::default(), vec![problem]);
+            return (Manifest::default(), vec![Flaw { why, unresolved: false }]);
         }
         let last: BTreeMap<_, _> =
             self.objects.iter().enumerate().map(|(at, it)| (it.name.identity(), at)).collect();
@@ -179,8 +181,9 @@ impl<'a> Reader<'a> {
                 let body = self.complete(body);
                 match Object::new(body, self.prune_label) {
                     Ok(object) => self.objects.push(object),
-                    Err(why) => {
-                        self.problems.push(format!("is invalid: object {position} ({kind}) {why}"))
+                    Err(flaw) => {
+                        let why = format!("is invalid: object {position} ({kind}) {}", flaw.why);
+                        self.problems.push(Flaw { why, ..flaw });
                     }
                 }
             }

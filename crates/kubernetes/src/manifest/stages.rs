@@ -21,6 +21,14 @@ const CONCURRENCY: usize = 16;
 /// What the old properties named, with the declaration where it is at hand.
 pub type Known<'a> = BTreeMap<Identity<'a>, Leaving<'a>>;
 
+/// The objects that an inventory remembers or that properties declare.
+pub fn known<'a>(remembered: &'a BTreeSet<Name>, declared: &'a [Object]) -> Known<'a> {
+    let remembered = remembered.iter().map(|name| Leaving { name, object: None });
+    let declared =
+        declared.iter().map(|object| Leaving { name: &object.name, object: Some(object) });
+    remembered.chain(declared).map(|leaving| (leaving.name.identity(), leaving)).collect()
+}
+
 /// An object that a request has tried to apply.
 pub struct Applied<'a> {
     pub name: &'a Name,
@@ -125,8 +133,8 @@ async fn locate(api: &Api, discovery: &Discovery, name: &Name) -> Result<Resourc
         }
         if !backoff.pause().await {
             return Err(Error::new(format!(
-                "The cluster has no kind {} in {}, which {} needs. Check apiVersion and kind, or depend on the \
-                 resource that installs its CRD.",
+                "The cluster has no kind {} in {}, which {} needs. Check apiVersion and kind, or \
+                 depend on the resource that installs its CRD.",
                 name.kind, name.api_version, name.name
             )));
         }

@@ -103,6 +103,12 @@ pub fn leftovers(wanted: &Value, last: Option<&Value>, applied: &Value) -> Optio
     })
 }
 
+/// The merge patch that takes off `live` what `last` declared and `wanted` does not, if anything.
+pub fn dropped_fields(last: &Value, wanted: &Value, live: &Value) -> Option<Value> {
+    let [last, wanted] = [last, wanted].map(|object| with_encoded_data(object.clone()));
+    removes_something(&last, &wanted).then(|| leftovers(&wanted, Some(&last), live))?
+}
+
 /// The merge patch that records `claims` after one was dropped. `present` are the prune labels on `live`.
 pub fn release(claims: &Claims, present: &BTreeSet<String>, live: &Value) -> Option<Value> {
     let annotation = Value::from(claims.annotation());

@@ -1,5 +1,6 @@
 //! A patch, and what can be told from it without the server. Pure.
 
+use eks_cfn_provider::preview::is_unresolved;
 use eks_cfn_provider::property::{Parsed, Property};
 use eks_cfn_provider::text::digest;
 use serde_json::{Map, Value, json};
@@ -22,6 +23,11 @@ pub struct Patch {
 
 impl Patch {
     pub fn parse(property: &Property<'_>, kind: Kind) -> Parsed<Self> {
+        let misshapen = |body: Value, complaint| {
+            let unresolved =
+                [&body, &body["metadata"]].into_iter().any(|it| is_unresolved(text(it)));
+            property.problem_within(complaint, unresolved)
+        };
         match (property.json()?, kind) {
             (None, _) => Err(property.problem(
                 "is required. For a patch that does nothing, use {} (or [] for PatchType json).",
@@ -29,8 +35,8 @@ impl Patch {
             (Some(body @ Value::Array(_)), Kind::Json) => Ok(Self { kind, body }),
             // CDK's types accept an object here, and an empty one is how people say "nothing".
             (Some(body), Kind::Json) if body == json!({}) => Ok(Self { kind, body: json!([]) }),
-            (Some(_), Kind::Json) => {
-                Err(property.problem("must hold a list of operations, since PatchType is json."))
+            (Some(body), Kind::Json) => {
+                Err(misshapen(body, "must hold a list of operations, since PatchType is json."))
             }
             (Some(body), _)
                 if body.is_object()
@@ -38,8 +44,10 @@ impl Patch {
             {
                 Ok(Self { kind, body })
             }
-            (Some(_), _) => Err(property
-                .problem("must hold an object. For a list of operations, set PatchType to json.")),
+            (Some(body), _) => Err(misshapen(
+                body,
+                "must hold an object. For a list of operations, set PatchType to json.",
+            )),
         }
     }
 

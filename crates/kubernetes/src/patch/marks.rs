@@ -21,6 +21,20 @@ pub struct Mark {
     /// When it was applied, if the object already looked patched and no mark accounted for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub joined: Option<u64>,
+    /// A digest of the id of the Create that first applied it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub creation: Option<String>,
+}
+
+impl Mark {
+    /// Whether it can still be believed. Stock leaves marks as they are, so one that another Create
+    /// wrote, or that names neither the `new` nor the `old` patch, dates from before stock's turn.
+    pub fn is_current(&self, creation: Option<&str>, new: &str, old: Option<&str>) -> bool {
+        match creation {
+            Some(_) => self.creation.as_deref() == creation,
+            None => self.patch.as_deref().is_none_or(|patch| patch == new || Some(patch) == old),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,8 +51,8 @@ impl Marks {
             None => Ok(Self { version: VERSION, resources: BTreeMap::new() }),
             Some(Ok(marks)) if marks.version == VERSION => Ok(marks),
             Some(_) => Err(Error::new(format!(
-                "The target's annotation {ANNOTATION} is damaged or comes from a newer eks-cfn. Upgrade the handler, \
-                 or remove the annotation."
+                "The target's annotation {ANNOTATION} is damaged or comes from a newer eks-cfn. \
+                 Upgrade the handler, or remove the annotation."
             ))),
         }
     }
@@ -65,7 +79,7 @@ mod tests {
 
     #[test]
     fn a_version_1_record_opens_whole() {
-        let stored = json!({"version": 1, "resources": {"a": {"patch": "p", "joined": 5}, "b": {"patch": null}}}).to_string();
+        let stored = json!({"version": 1, "resources": {"a": {"patch": "p", "joined": 5, "creation": "c"}, "b": {"patch": null}}}).to_string();
         let marks =
             Marks::read(&json!({"metadata": {"annotations": {ANNOTATION: stored}}})).unwrap();
         assert_eq!(marks.annotation(), Some(stored));

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use tokio::time::Instant;
 use url::Url;
@@ -98,6 +99,16 @@ where
     }
 }
 
+/// The member that a reply is all about. The models make it optional, but its absence says nothing
+/// about the resource, so [`call`] is made to try again.
+#[expect(clippy::result_large_err, reason = "it stands in for the SDK's own result")]
+pub fn payload<T, E>(member: Option<T>) -> Result<T, SdkError<E, HttpResponse>> {
+    member.ok_or_else(|| {
+        let empty = HttpResponse::new(reqwest::StatusCode::NO_CONTENT.into(), SdkBody::empty());
+        SdkError::response_error("the reply was empty", empty)
+    })
+}
+
 fn classify<E>(
     cx: &Context,
     action: &str,
@@ -169,7 +180,7 @@ fn unreachable(cx: &Context, action: &str, url: &Url, cause: &str) -> AwsError {
 }
 
 /// The name of the VPC endpoint service that carries `action`.
-fn vpc_endpoint(action: &str, region: &str) -> Option<String> {
+pub fn vpc_endpoint(action: &str, region: &str) -> Option<String> {
     let service = match action.split(':').next()? {
         "ecr-public" => return None,
         "ecr" => "ecr.api",

@@ -12,7 +12,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::{BehaviorVersion, stalled_stream_protection::StalledStreamProtectionConfig};
 pub use aws_config::{Region, SdkConfig};
 
-pub use call::{AwsError, Fault, call};
+pub use call::{AwsError, Fault, call, payload, vpc_endpoint};
 pub use roles::Session;
 
 use crate::Result;

@@ -136,8 +136,9 @@ async fn denial(cx: &Context, sts: &aws_sdk_sts::Client, role: &str, error: &Aws
     let caller = caller.map_or_else(|| "<the function's role>".to_owned(), |arn| role_of(&arn));
     Error::no_access(format!(
         "{caller} may not assume the role {role}. Add this statement to that role's trust policy: \
-         {{\"Effect\":\"Allow\",\"Principal\":{{\"AWS\":\"{caller}\"}},\"Action\":\"sts:AssumeRole\"}} \
-         (with the caller's path, if it has one), and allow the caller sts:AssumeRole on the role. STS said: {}",
+         {{\"Effect\":\"Allow\",\"Principal\":{{\"AWS\":\"{caller}\"}},\"Action\":\"sts:\
+         AssumeRole\"}} (with the caller's path, if it has one), and allow the caller \
+         sts:AssumeRole on the role. STS said: {}",
         error.message
     ))
 }

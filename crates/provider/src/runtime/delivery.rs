@@ -45,26 +45,24 @@ pub(super) async fn deliver(
         let limit = (end.saturating_duration_since(Instant::now()) / 2).min(LONGEST_ATTEMPT);
         let attempt =
             client.put(url.clone()).header("content-type", "").body(body.clone()).timeout(limit);
-        let (failure, may_pass) = match attempt
-            .send()
-            .await
-            .map(|response| response.status().as_u16())
-        {
-            Ok(200..300) => return Ok(()),
-            Ok(status) => (
-                format!("{} answered with HTTP status {status}.", host(url)),
-                matches!(status, 400 | 408 | 429 | 500..),
-            ),
-            Err(error) => {
-                let silence = network.unreachable(url, &root_cause(&error.without_url()));
-                (
-                    format!(
-                        "{silence} In a subnet without internet access, add a VPC endpoint for S3."
-                    ),
-                    true,
-                )
-            }
-        };
+        let (failure, may_pass) =
+            match attempt.send().await.map(|response| response.status().as_u16()) {
+                Ok(200..300) => return Ok(()),
+                Ok(status) => (
+                    format!("{} answered with HTTP status {status}.", host(url)),
+                    matches!(status, 400 | 408 | 429 | 500..),
+                ),
+                Err(error) => {
+                    let silence = network.unreachable(url, &root_cause(&error.without_url()));
+                    (
+                        format!(
+                            "{silence} In a subnet without internet access, add a VPC endpoint \
+                             for S3."
+                        ),
+                        true,
+                    )
+                }
+            };
         tracing::warn!(failure, "the response was not delivered");
         if !may_pass || !backoff.pause().await {
             return Err(Error::new(format!(

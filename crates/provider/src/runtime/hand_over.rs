@@ -63,7 +63,8 @@ impl Baton {
         match Option::<Self>::deserialize(&event[KEY]) {
             Ok(baton) if baton.as_ref().is_none_or(|baton| baton.version == VERSION) => Ok(baton),
             _ => Err(Error::new(
-                "This request was begun by a newer release of eks-cfn. Deploy the same release to both cluster functions.",
+                "This request was begun by a newer release of eks-cfn. Deploy the same release to \
+                 both cluster functions.",
             )),
         }
     }

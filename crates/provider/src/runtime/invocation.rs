@@ -320,7 +320,8 @@ fn give_up(request: &Request, cx: &Context) -> Result<Option<Answer>> {
 
 fn no_successor() -> Error {
     Error::new(
-        "This function is the resource's ServiceToken, but its environment variable EKS_CFN_IS_COMPLETE_ARN is not \
-         set. Set it to the ARN of the cluster-is-complete function, or use the provider framework's token.",
+        "This function is the resource's ServiceToken, but its environment variable \
+         EKS_CFN_IS_COMPLETE_ARN is not set. Set it to the ARN of the cluster-is-complete \
+         function, or use the provider framework's token.",
     )
 }

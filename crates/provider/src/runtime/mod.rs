@@ -37,7 +37,8 @@ pub enum Role {
 pub fn serve(role: Role, provider: impl Provider) -> ExitCode {
     if std::env::var_os("AWS_LAMBDA_RUNTIME_API").is_none() {
         eprintln!(
-            "This program is a Lambda function. To run an event through it locally, use `eks-cfn replay`."
+            "This program is a Lambda function. To run an event through it locally, use `eks-cfn \
+             replay`."
         );
         return ExitCode::from(2);
     }

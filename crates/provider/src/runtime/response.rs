@@ -36,16 +36,16 @@ impl Verdict {
                 let (name, length) =
                     largest.map_or(("", 0), |(name, value)| (name.as_str(), value.len()));
                 let error = Error::new(format!(
-                    "The attribute {name} is too large at {length} bytes: the response would have {size}, and \
-                     CloudFormation takes {LIMIT}. Select a smaller value."
+                    "The attribute {name} is too large at {length} bytes: the response would have \
+                     {size}, and CloudFormation takes {LIMIT}. Select a smaller value."
                 ));
                 self.result = Err(error);
             }
         }
         self.result = self.result.map_err(|error| match event["RequestType"].as_str() {
             Some("Update") if error.is_no_access() => error.and(
-                "If this stops a rollback, restore access and run `aws cloudformation continue-update-rollback`, \
-                 or skip the resource with its --resources-to-skip.",
+                "If this stops a rollback, restore access and run `aws cloudformation \
+                 continue-update-rollback`, or skip the resource with its --resources-to-skip.",
             ),
             _ => error,
         });

@@ -23,7 +23,8 @@ impl Settings {
             Some(Ok(milliseconds @ 1..=600_000)) => Duration::from_millis(milliseconds),
             Some(_) => {
                 return Err(Error::new(
-                    "The environment variable EKS_CFN_POLL_MS must be a number of milliseconds from 1 to 600000.",
+                    "The environment variable EKS_CFN_POLL_MS must be a number of milliseconds \
+                     from 1 to 600000.",
                 ));
             }
         };

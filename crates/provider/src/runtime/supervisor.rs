@@ -63,6 +63,7 @@ fn panicked(payload: Option<Box<dyn Any + Send>>) -> Error {
     let message = payload.as_ref().and_then(|payload| payload.downcast_ref::<&str>());
     let message = message.map(|message| format!(": {message}")).unwrap_or_default();
     Error::new(format!(
-        "The handler panicked{message}. This is a bug in eks-cfn; please report it with the function's log."
+        "The handler panicked{message}. This is a bug in eks-cfn; please report it with the \
+         function's log."
     ))
 }

@@ -16,6 +16,8 @@ pub enum Fault {
     Disconnect,
     /// The call takes effect, and then the connection drops.
     LoseReply,
+    /// The call takes effect, and a success comes back with this body.
+    Body(String),
     /// The call is carried out late, unless the caller has hung up by then.
     Delay(Duration),
     /// The call has no effect, and no reply ever comes.
@@ -46,14 +48,16 @@ impl Fault {
     /// CreateCluster's refusal of a role that IAM has only just made.
     pub fn role_not_propagated() -> Self {
         Self::Error(ApiError::invalid_parameter(
-            "Role could not be assumed because it does not exist or the trusted entity is not correct",
+            "Role could not be assumed because it does not exist or the trusted entity is not \
+             correct",
         ))
     }
 
     /// CreateFargateProfile's refusal of a role that IAM has only just made.
     pub fn pod_role_not_propagated() -> Self {
         Self::Error(ApiError::invalid_parameter(
-            "Misconfigured PodExecutionRole Trust Policy; Please add the eks-fargate-pods.amazonaws.com Service Principal",
+            "Misconfigured PodExecutionRole Trust Policy; Please add the \
+             eks-fargate-pods.amazonaws.com Service Principal",
         ))
     }
 }

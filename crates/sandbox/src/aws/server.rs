@@ -67,6 +67,9 @@ async fn run(shared: &Shared, mut request: Request) -> io::Result<Reply> {
     request.call.fault.clone_from(&fault);
     let outcome = match &fault {
         None | Some(Fault::LoseReply) => carry_out(shared, &request).await,
+        Some(Fault::Body(body)) => {
+            carry_out(shared, &request).await.map(|_| Reply::new(body.clone().into()))
+        }
         Some(Fault::Error(error)) => Err(error.clone()),
         Some(Fault::Delay(delay)) => {
             tokio::time::sleep(*delay).await;

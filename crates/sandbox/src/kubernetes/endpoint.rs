@@ -223,6 +223,7 @@ impl Handler for Gateway {
             (Some(Fault::Drop), _) => return None,
             (Some(Fault::Status(code)), _) => refusal(*code, usual_message(*code)),
             (Some(Fault::Message(code, message)), _) => refusal(*code, message),
+            (Some(Fault::Body(body)), _) => server::reply(200, body.clone()),
             (_, None) => refusal(401, "Unauthorized"),
             (_, Some(role)) => match self.forward(request, role).await {
                 Ok(reply) => reply,

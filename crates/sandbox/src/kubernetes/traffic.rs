@@ -41,6 +41,8 @@ pub enum Fault {
     Drop,
     /// It takes effect, and then the connection closes.
     LoseReply,
+    /// It has no effect, and a success comes back with this body.
+    Body(String),
     /// It waits this long, and then goes ahead if the client is still there.
     Delay(Duration),
 }

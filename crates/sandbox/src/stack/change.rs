@@ -70,13 +70,14 @@ impl Engine<'_> {
     ) -> Result<Verdict> {
         let Some(record) = slot.as_mut().filter(|record| record.touched) else { return Ok(Ok(())) };
         self.report(place, Some(&*record), Status::UpdateInProgress, None);
+        let is_asked = record.failed && self.readings.reverses_failed_replacement;
         let report = match properties {
             Err(why) => Err(why),
             Ok(properties) => {
                 if let Some(nested) = record.nested.as_deref_mut() {
                     record.current.properties = properties;
                     self.revert(nested, None).await?.map(|()| None)
-                } else if record.restore() || record.current.properties == properties {
+                } else if !is_asked && record.restore() || record.current.properties == properties {
                     Ok(None)
                 } else {
                     self.put(place, slot, properties).await?
@@ -112,10 +113,21 @@ impl Engine<'_> {
             return Ok(Err(why));
         }
         if place.resource_type == STACK_TYPE {
+            // A stack that turned from a stand-in into a real one, or back, would change its outputs.
+            let was_read = slot.as_ref().map(|record| record.nested.is_some());
             match self.assets.nested(template, &properties) {
-                Ok(Some(inner)) => return self.apply_nested(place, slot, properties, &inner).await,
-                Ok(None) => {
-                    self.skip(&place.path, "this nested stack, whose template is only in S3")
+                Ok(Some(inner)) if was_read != Some(false) => {
+                    return self.apply_nested(place, slot, properties, &inner).await;
+                }
+                Ok(None) if was_read == Some(true) => {
+                    self.skip(
+                        &place.path,
+                        "the change of this nested stack, whose new template is only in S3",
+                    );
+                    return Ok(Ok(None));
+                }
+                Ok(_) => {
+                    self.skip(&place.path, "this nested stack, a template of which is only in S3")
                 }
                 Err(error) => return Ok(Err(error.to_string())),
             }
@@ -178,7 +190,10 @@ impl Engine<'_> {
             }
         };
         match slot {
-            Some(record) => record.update(next),
+            Some(record) => {
+                record.update(next);
+                record.failed = report.is_err();
+            }
             None => *slot = Some(Record::new(&place.resource_type, next)),
         }
         Ok(report)

@@ -14,7 +14,7 @@ use super::removal::Removal;
 use super::schedule::Schedule;
 use super::scope::StackScope;
 use super::state::{Place, Record, State};
-use super::{Courier, Deployment, STACK_TYPE, Settings, Skipped, StackEvent, Status};
+use super::{Courier, Deployment, Readings, STACK_TYPE, Settings, Skipped, StackEvent, Status};
 use crate::{Provider, Sandbox, event};
 
 /// How a step or a pass ended. An `Err` is the reason that the stack's events give.
@@ -28,6 +28,7 @@ type Watcher<'a> = Box<dyn Fn(&StackEvent) + 'a>;
 pub(super) struct Engine<'a> {
     pub sandbox: &'a Sandbox,
     pub courier: Courier<'a>,
+    pub readings: Readings,
     pub assets: Assets,
     pub fail_at: Option<String>,
     /// Set by the first failure of a deployment, in whichever stack. Nothing new starts after it.
@@ -56,6 +57,7 @@ impl<'a> Engine<'a> {
         Self {
             sandbox,
             courier: Courier::new(sandbox, settings),
+            readings: Readings::default(),
             assets: Assets::default(),
             fail_at: None,
             failed: Cell::new(false),

@@ -15,6 +15,7 @@ mod courier;
 mod engine;
 mod event;
 mod passes;
+mod readings;
 mod removal;
 mod rules;
 mod schedule;
@@ -32,6 +33,7 @@ use serde_json::Value;
 pub use self::courier::{Courier, Delivery, Settings, provide_cluster};
 use self::engine::Engine;
 pub use self::event::{Skipped, StackEvent, Status};
+pub use self::readings::Readings;
 use self::scope::StackScope;
 pub use self::state::ResourceSummary;
 use self::state::State;
@@ -85,6 +87,12 @@ impl<'a> Stack<'a> {
     /// Shows `watcher` each event as it happens.
     pub fn watch(mut self, watcher: impl Fn(&StackEvent) + 'a) -> Self {
         self.engine.watcher = Box::new(watcher);
+        self
+    }
+
+    /// Chooses how CloudFormation behaves where its documentation is silent.
+    pub fn reading(mut self, readings: Readings) -> Self {
+        self.engine.readings = readings;
         self
     }
 

@@ -30,7 +30,10 @@ impl Engine<'_> {
         let undoing = removal.undoing;
         let staying = removal.survivor.and_then(|stays| stays.resources().get(&place.logical_id));
 
-        if let Some(spare) = record.spare.take() {
+        if let Some(mut spare) = record.spare.take() {
+            if self.readings.deletes_with_surviving_properties {
+                spare.properties.clone_from(&record.current.properties);
+            }
             let retain =
                 !undoing && staying.is_some_and(|stays| stays.update_replace_policy == "Retain");
             // The events tell of a failure. Nothing comes back to a replaced resource.

@@ -18,7 +18,8 @@ pub(super) fn refusal(
         && record.resource_type != resource_type
     {
         return Some(format!(
-            "Update of resource type is not permitted. It was {}; give the new resource a new logical id.",
+            "Update of resource type is not permitted. It was {}; give the new resource a new \
+             logical id.",
             record.resource_type
         ));
     }
@@ -40,8 +41,8 @@ pub(super) fn oversize(request: &Value) -> Option<String> {
     let size = request.to_string().len();
     (size > PAYLOAD_LIMIT).then(|| {
         format!(
-            "The request is {size} bytes, and the limit is {PAYLOAD_LIMIT}. An Update carries both \
-             the old and the new properties. Move a large manifest to S3 with ManifestUrl."
+            "The request is {size} bytes, and the limit is {PAYLOAD_LIMIT}. An Update carries \
+             both the old and the new properties. Move a large manifest to S3 with ManifestUrl."
         )
     })
 }

@@ -42,6 +42,8 @@ pub(super) struct Record {
     pub spare: Option<Physical>,
     /// Whether the deployment under way has sent it an update.
     pub touched: bool,
+    /// Whether its last request failed.
+    pub failed: bool,
     /// Whether its attributes are those of a replacement that was rolled back.
     pub stale: bool,
     pub nested: Option<Box<State>>,
@@ -119,7 +121,15 @@ impl State {
 impl Record {
     pub fn new(resource_type: &str, current: Physical) -> Self {
         let resource_type = resource_type.to_owned();
-        Self { resource_type, current, spare: None, touched: false, stale: false, nested: None }
+        Self {
+            resource_type,
+            current,
+            spare: None,
+            touched: false,
+            failed: false,
+            stale: false,
+            nested: None,
+        }
     }
 
     pub fn is_stand_in(&self) -> bool {

@@ -173,6 +173,8 @@ fn without_a_role_to_assume_the_functions_act_as_themselves() {
             resource.create().succeeds();
             resource.delete().succeeds();
         }
+        let lookup = json!({"ClusterName": "demo"});
+        world.resource("Lookup", "Custom::EKS-ClusterAttributes", lookup, mode).create().succeeds();
         assert_eq!(world.aws().calls_of("sts:AssumeRole"), []);
     });
 }

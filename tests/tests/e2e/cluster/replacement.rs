@@ -4,7 +4,7 @@ use eks_cfn_sandbox::aws::{Fault, Times, Transition};
 use eks_cfn_tests::role;
 use serde_json::json;
 
-use super::setup::{Change, Grant, everywhere};
+use super::setup::{Change, Grant, everywhere, granted};
 
 #[test]
 fn an_unnamed_cluster_is_replaced_and_its_predecessor_stays_until_the_clean_up() {
@@ -171,5 +171,17 @@ fn an_update_that_reverses_a_failed_replacement_returns_to_the_old_cluster() {
             setup.narrow_role_to(name.as_str());
             setup.roll_back(&mut cluster).succeeds().has_id(&original).changed_nothing();
         }
+    });
+}
+
+#[test]
+fn a_refused_rename_is_rolled_back_even_if_the_role_never_sees_the_old_cluster_again() {
+    granted(Grant::Stock, |setup| {
+        let mut cluster = setup.created(json!({}));
+        setup.seed_cluster("taken");
+        setup.narrow_role_to(Some("taken"));
+        cluster.change(json!({"name": "taken"})).fails(&["already exists"]);
+        let reply = setup.roll_back(&mut cluster).warns(&["eks:DescribeCluster", "are empty"]);
+        reply.changed_nothing().has_id("demo");
     });
 }

@@ -1,10 +1,9 @@
 //! Trouble that passes.
 
 use eks_cfn_sandbox::aws::{Fault, Times};
-use eks_cfn_tests::Mode;
 use serde_json::json;
 
-use super::setup::{Change, Grant, Setup, all, everywhere, logging, logs};
+use super::setup::{Change, all, everywhere, logging, logs};
 
 #[test]
 fn throttling_outages_and_lost_replies_are_waited_out_on_every_call() {
@@ -58,14 +57,20 @@ fn an_update_and_a_delete_wait_for_ekss_own_maintenance() {
 
 #[test]
 fn when_time_runs_out_the_reason_says_which_steps_are_done() {
-    let setup = Setup::new(Mode::Direct, Grant::Stock);
-    let mut cluster = setup.created(json!({}));
-    setup.aws().inject("eks:UpdateClusterVersion", Times::Always, Fault::maintenance());
-    let mut properties =
-        setup.cluster(all([logging(&["api"]), json!({"version": "1.33"})])).properties();
-    properties["ServiceTimeout"] = "6".into();
-    cluster.update(properties).fails(&["time ran out", "done", "logging", "1.33"]).has_id("demo");
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({}));
+        setup.aws().inject("eks:UpdateClusterVersion", Times::Always, Fault::maintenance());
+        let mut properties =
+            setup.cluster(all([logging(&["api"]), json!({"version": "1.33"})])).properties();
+        properties["ServiceTimeout"] = "6".into();
+        let reply = cluster.update(properties).fails(&["time ran out"]).has_id("demo");
+        let (done, left) = reply.reason().split_once("; not done: ").unwrap();
+        assert!(
+            done.contains("logging") && left.contains("1.33") && !left.contains("logging"),
+            "{reply}"
+        );
 
-    setup.roll_back(&mut cluster).succeeds();
-    setup.assert_live(&all([logs(&[]), json!({"version": "1.32"})]));
+        setup.roll_back(&mut cluster).succeeds();
+        setup.assert_live(&all([logs(&[]), json!({"version": "1.32"})]));
+    });
 }

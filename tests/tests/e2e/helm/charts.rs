@@ -30,6 +30,9 @@ data:
   values: {{ toJson .Values | quote }}
   version: {{ .Chart.Version | quote }}
   revision: {{ .Release.Revision | quote }}
+  {{- with .Values.extra }}
+  extra: {{ quote . }}
+  {{- end }}
 {{- if .Values.stuck }}
 ---
 apiVersion: apps/v1
@@ -41,6 +44,22 @@ spec:
   template:
     metadata: {labels: {app: server}}
     spec: {containers: [{name: server, image: server}]}
+{{- end }}
+{{- if .Values.hook }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-hook
+  annotations: {helm.sh/hook: {{ .Values.hook }}}
+{{- end }}
+{{- if .Values.kept }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-kept
+  annotations: {helm.sh/resource-policy: keep}
 {{- end }}
 {{- if .Values.volume }}
 ---

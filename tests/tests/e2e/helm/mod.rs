@@ -3,6 +3,7 @@
 mod charts;
 mod claims;
 mod differential;
+mod failures;
 mod life;
 mod secrets;
 mod servers;

@@ -142,3 +142,15 @@ fn stocks_recent_pending_release_is_waited_for() {
     });
     assert_eq!(lab.history(), ["superseded", "deployed"]);
 }
+
+#[test]
+fn the_token_is_rewritten_while_helm_runs() {
+    with_each_helm(|lab| {
+        lab.wrap_helm(
+            r#"token=${KUBECONFIG%/*}/token; echo expired > "$token"
+               while grep -qx expired "$token"; do sleep 0.05; done"#,
+        );
+        lab.chart(json!({})).create().succeeds();
+        assert_eq!(lab.history(), ["deployed"]);
+    });
+}

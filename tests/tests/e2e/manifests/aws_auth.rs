@@ -11,7 +11,7 @@ fn aws_auth(map_roles: &str) -> Value {
 }
 
 /// The ConfigMap as CDK declares it, with each role in one group.
-fn mapping(roles: &[(&str, &str)]) -> [Value; 1] {
+pub fn mapping(roles: &[(&str, &str)]) -> [Value; 1] {
     let entries =
         roles.iter().map(|(name, group)| json!({"rolearn": role(name), "groups": [group]}));
     [aws_auth(&entries.collect::<Value>().to_string())]
@@ -31,7 +31,7 @@ fn map_roles(kube: &Kube) -> String {
 }
 
 /// The names of the mapped roles, in order.
-fn mapped(kube: &Kube) -> Vec<String> {
+pub fn mapped(kube: &Kube) -> Vec<String> {
     let name = |rest: &str| rest.chars().take_while(char::is_ascii_lowercase).collect::<String>();
     let mut names: Vec<String> = map_roles(kube).split(":role/").skip(1).map(name).collect();
     names.sort();

@@ -28,7 +28,8 @@ fn prune_and_delete_do_not_need_the_old_file() {
     let document = |name: &str| {
         let metadata = format!("metadata:\n  name: {name}\n  namespace: {}", kube.namespace);
         format!(
-            "---\napiVersion: v1\nkind: ConfigMap\n{metadata}\ndata:\n  script: |\n    one\n    two\n"
+            "---\napiVersion: v1\nkind: ConfigMap\n{metadata}\ndata:\n  script: |\n    one\n    \
+             two\n"
         )
     };
     let yaml = format!("# Generated.\n{}---\n{}", document("dropped"), document("kept"));

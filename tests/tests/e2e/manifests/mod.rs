@@ -1,6 +1,6 @@
 //! `KubernetesResource`, on a real API server.
 
-mod aws_auth;
+pub mod aws_auth;
 mod claims;
 mod content;
 mod faults;

@@ -51,26 +51,38 @@ fn retyped(path: &str, old: &Resolved, new: &Resolved) -> Option<Finding> {
         "The type changes from {} to {}, which CloudFormation refuses.",
         old.resource_type, new.resource_type
     );
-    let cure = "Keep the type. Otherwise retain the old resource, remove it, and add or import the \
-                new one under another logical id.";
+    let cure = "Keep the type. Otherwise retain the old resource, remove it, and add or import \
+                the new one under another logical id.";
     (old.is_handled() || new.is_handled()).then(|| Finding::new(Id::TypeChanged, path, cause, cure))
 }
 
 /// CloudFormation creates before it deletes, so even a name that is being given up is still taken.
 fn taken_names(comparison: &Comparison) -> Vec<Finding> {
     let Comparison { before, after } = comparison;
-    let holders: BTreeMap<String, &String> =
+    let mut holders: BTreeMap<String, &String> =
         before.resources.iter().filter_map(|(path, old)| Some((eks_name(old)?, path))).collect();
 
     let mut findings = Vec::new();
     for (path, new) in &after.resources {
-        if !before.resources.contains_key(path)
-            && let Some(name) = eks_name(new)
-            && let Some(holder) = holders.get(&name)
-        {
-            let cause = format!("It would create {name} while {holder} still has that name.");
-            let cure = format!("Keep the logical id {holder}, or choose another name.");
-            findings.push(Finding::new(Id::NameTaken, path, cause, cure));
+        let kept = before.resources.get(path).and_then(eks_name);
+        let Some(name) = eks_name(new).filter(|name| Some(name) != kept.as_ref()) else { continue };
+        match holders.get(&name) {
+            Some(holder) if before.resources.contains_key(*holder) => {
+                let cause = format!("It would create {name} while {holder} still has that name.");
+                let cure = format!("Keep the logical id {holder}, or choose another name.");
+                findings.push(Finding::new(Id::NameTaken, path, cause, cure));
+            }
+            // Conditions that cannot be decided may well exclude each other.
+            Some(holder) if after.resources[*holder].conditions == new.conditions => {
+                let cause = format!("It would create {name}, and so would {holder}.");
+                findings.push(Finding::new(
+                    Id::NameTaken,
+                    path,
+                    cause,
+                    "Give each a name of its own.",
+                ));
+            }
+            _ => drop(holders.insert(name, path)),
         }
     }
     findings

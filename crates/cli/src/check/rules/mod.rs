@@ -17,6 +17,7 @@ use super::finding::Finding;
 pub fn apply(comparison: &Comparison, changes: &[Change<'_>]) -> Vec<Finding> {
     let mut findings = lifecycle::check(comparison);
     for change in changes {
+        findings.extend(token::missing(change));
         findings.extend(token::changed(change));
         findings.extend(token::names_stock_handler(change, &comparison.after));
         findings.extend(plan::check(change));

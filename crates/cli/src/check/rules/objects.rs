@@ -155,14 +155,22 @@ fn missing_namespaces(changes: &[Change<'_>], after: &Holders<'_>) -> Vec<Findin
         }
     }
 
+    let declaring = after.iter().flat_map(|(object, holders)| {
+        holders.keys().map(|path| (*path, object.cluster.as_str(), object.namespace.as_str()))
+    });
+    let visiting = changes.iter().filter_map(|change| {
+        let new = change.new?;
+        let namespace = new.text("/ResourceNamespace").or(new.text("/ObjectNamespace"))?;
+        Some((change.path, new.text("/ClusterName")?, namespace))
+    });
     let mut missing: BTreeSet<(&str, &str)> = BTreeSet::new();
-    for (object, holders) in after {
-        let namespace = object.namespace.as_str();
-        if !BUILT_IN_NAMESPACES.contains(&namespace)
+    for (path, cluster, namespace) in declaring.chain(visiting) {
+        if !namespace.is_empty()
+            && !BUILT_IN_NAMESPACES.contains(&namespace)
             && !symbol::occurs_in(namespace)
-            && !created.contains(&(object.cluster.as_str(), namespace))
+            && !created.contains(&(cluster, namespace))
         {
-            missing.extend(holders.keys().map(|path| (*path, namespace)));
+            missing.insert((path, namespace));
         }
     }
     let mut findings = Vec::new();

@@ -20,6 +20,12 @@ const STOCK_NAMES: [&str; 6] = [
     "ClusterResourceProviderIsCompleteHandler",
 ];
 
+pub fn missing(change: &Change<'_>) -> Option<Finding> {
+    let cause = "It has no ServiceToken, so CloudFormation refuses it.";
+    let cure = "Set ServiceToken to the ARN of the function that serves this type.";
+    change.new?.text(TOKEN).is_none().then(|| Finding::new(Id::Refused, change.path, cause, cure))
+}
+
 pub fn changed(change: &Change<'_>) -> Option<Finding> {
     let (old, new) = change.both()?;
     let (old, new) = (old.text(TOKEN)?, new.text(TOKEN)?);
@@ -31,8 +37,8 @@ pub fn changed(change: &Change<'_>) -> Option<Finding> {
          allowed\".",
         from_to(old, new)
     );
-    let cure = "Keep the token and swap the code behind it, as the eks-cfn construct does. To move \
-                a manifest or chart to another provider, give it a new logical id once both \
+    let cure = "Keep the token and swap the code behind it, as the eks-cfn construct does. To \
+                move a manifest or chart to another provider, give it a new logical id once both \
                 providers run eks-cfn; CDK's own handler would delete its objects.";
     Some(Finding::new(Id::ServiceTokenChanged, change.path, cause, cure))
 }
@@ -56,10 +62,12 @@ pub fn names_stock_handler(change: &Change<'_>, after: &Deployment) -> Option<Fi
     Some(Finding::new(Id::StockHandlerToken, change.path, cause, cure))
 }
 
-/// The function whose ARN the token is, if the stack defines it.
+/// The function whose ARN or name is in the token, if the stack defines it.
 fn function_behind<'a>(token: &str, stack: &'a Deployment) -> Option<&'a Resolved> {
-    let (path, _) = symbol::expressions(token).next()?.split_once(".Arn")?;
-    stack.resources.get(path).filter(|resource| resource.resource_type == "AWS::Lambda::Function")
+    let mut paths = symbol::expressions(token).filter_map(|it| it.split(['.', ' ']).next());
+    paths.find_map(|path| {
+        stack.resources.get(path).filter(|it| it.resource_type == "AWS::Lambda::Function")
+    })
 }
 
 /// Swapping in eks-cfn keeps a function's description but changes its runtime.

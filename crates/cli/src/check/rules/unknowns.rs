@@ -8,10 +8,8 @@ use serde_json::Value;
 use crate::check::change::{Action, Change};
 use crate::check::deployment::{Comparison, Deployment};
 use crate::check::finding::{Finding, Id};
+use crate::check::plannable::{DOCUMENTS, is_unknown_switch};
 use crate::check::resource::{Fate, Resolved};
-
-/// Properties that hold users' documents. What looks like a symbol there may be part of a secret.
-const DOCUMENTS: [&str; 4] = ["Manifest", "Values", "ApplyPatchJson", "RestorePatchJson"];
 
 pub fn may_change(change: &Change<'_>, after: &Deployment) -> Option<Finding> {
     let (old, new) = change.both()?;
@@ -45,6 +43,7 @@ fn compare(path: &str, old: &Value, new: &Value, after: &Deployment, doubts: &mu
     let why = match is.iter().find_map(|expression| unsettled_source(expression, after)) {
         Some(source) => source,
         None if was == is => return,
+        // What looks like a symbol in a document may be part of a secret.
         None if DOCUMENTS.contains(&path) => "it uses other expressions".to_owned(),
         None => format!("it used {} and now uses {}", only_in(&was, &is), only_in(&is, &was)),
     };
@@ -90,11 +89,12 @@ pub fn not_checked(comparison: &Comparison, changes: &[Change<'_>]) -> Vec<Findi
     let is_unread = |it: &Resolved| it.effective().get("ManifestUrl").is_some();
     for change in changes.iter().filter(|it| !matches!(it.action, Action::Keep | Action::Retain)) {
         if change.old.is_some_and(is_unread) || change.new.is_some_and(is_unread) {
-            let cause = "The file behind ManifestUrl is not among the assets, or cannot be read as \
-                         JSON or YAML within the limits. Its objects were not checked.";
+            let cause = "The file behind ManifestUrl is not among the assets, or cannot be read \
+                         as JSON or YAML within the limits. Its objects were not checked.";
             let cure = "Give the cdk.out folders that hold the old and the new file.";
             findings.push(Finding::new(Id::NotChecked, change.path, cause, cure));
         }
+        findings.extend(unresolved(change));
     }
 
     for (file, name) in &after.macros {
@@ -103,4 +103,16 @@ pub fn not_checked(comparison: &Comparison, changes: &[Change<'_>]) -> Vec<Findi
         findings.push(Finding::new(Id::NotChecked, "Transform", cause, cure));
     }
     findings
+}
+
+fn unresolved(change: &Change<'_>) -> Option<Finding> {
+    let properties = change.new?.properties.as_object()?.iter();
+    let switches = properties.filter(|(name, value)| is_unknown_switch(name, value));
+    let unchecked = change.preview.iter().flat_map(|preview| &preview.unchecked);
+    let names: Vec<&str> =
+        switches.map(|(name, _)| name).chain(unchecked).map(String::as_str).collect();
+    let cause = format!("Known only at deployment, and so not checked: {}.", names.join(", "));
+    let cure =
+        "Give the values with --parameter, --region and --account, where they come from those.";
+    (!names.is_empty()).then(|| Finding::new(Id::NotChecked, change.path, cause, cure))
 }

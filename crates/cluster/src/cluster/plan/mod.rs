@@ -233,8 +233,8 @@ pub fn left_as_it_is(direction: Direction) -> &'static str {
         Direction::Forward => "The cluster stays as it is.",
         Direction::Rollback => "The cluster stays as it is, so that the rollback can finish.",
         Direction::LikelyRollback => {
-            "The cluster stays as it is, because this looks like a rollback. Without cloudformation:DescribeStacks a \
-             prompt, deliberate revert looks the same."
+            "The cluster stays as it is, because this looks like a rollback. Without \
+             cloudformation:DescribeStacks a prompt, deliberate revert looks the same."
         }
     }
 }

@@ -152,21 +152,30 @@ impl Planner<'_> {
         let undoes_refusal = self.old.settings.get(setting).text().and_then(is_live) == Some(false);
         let in_doubt = if undoes_refusal { Direction::Forward } else { Direction::LikelyRollback };
         let cure = format!(
-            "Restore the key {live} (in CDK, keep its logical id with overrideLogicalId), or make a new cluster by changing Config.name."
+            "Restore the key {live} (in CDK, keep its logical id with overrideLogicalId), or make \
+             a new cluster by changing Config.name."
         );
         match new.text().map(|key| (key, is_live(key))) {
             Some((_, Some(true))) => {}
             Some((key, Some(false))) => {
                 let cause = format!(
-                    "cannot change from the key {live} to the key {key}: EKS never changes a cluster's key."
+                    "cannot change from the key {live} to the key {key}: EKS never changes a \
+                     cluster's key."
                 );
                 self.refuse(setting, Direction::Rollback, cause, &cure);
             }
             Some((alias, None)) => {
                 let cause = format!(
-                    "names the alias {alias}, which cannot be compared with the cluster's key {live}."
+                    "names the alias {alias}, which cannot be compared with the cluster's key \
+                     {live}."
                 );
-                self.refuse(setting, in_doubt, cause, "Allow the role kms:DescribeKey on the key behind the alias, or name the key by its ARN.");
+                self.refuse(
+                    setting,
+                    in_doubt,
+                    cause,
+                    "Allow the role kms:DescribeKey on the key behind the alias, or name the key \
+                     by its ARN.",
+                );
             }
             None => self.refuse(
                 setting,

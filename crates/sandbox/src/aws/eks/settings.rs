@@ -26,7 +26,8 @@ pub(super) fn check_name(name: &str) -> Result<(), ApiError> {
     require(
         valid,
         format!(
-            "The name {name:?} must be 1 to 100 letters, digits, hyphens and underscores, starting with a letter or a digit"
+            "The name {name:?} must be 1 to 100 letters, digits, hyphens and underscores, \
+             starting with a letter or a digit"
         ),
     )
 }
@@ -59,7 +60,8 @@ pub(super) fn check(cluster: &Value) -> Result<(), ApiError> {
     let [compute, storage, balancing] = auto_mode_flags(cluster).map(is_true);
     require(
         compute == storage && storage == balancing,
-        "For EKS Auto Mode, computeConfig, kubernetesNetworkConfig and blockStorage must all be enabled or all be disabled",
+        "For EKS Auto Mode, computeConfig, kubernetesNetworkConfig and blockStorage must all be \
+         enabled or all be disabled",
     )
 }
 

@@ -1,12 +1,14 @@
 //! Requests to the API server. Objects travel as JSON values, so nothing in them is lost.
 
+mod error;
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use eks_cfn_provider::aws::Session;
 use eks_cfn_provider::text::{root_cause, shorten};
-use eks_cfn_provider::{Context, Error, Result, Secrets};
+use eks_cfn_provider::{Context, Result, Secrets};
 use kube::core::Status;
 use reqwest::Method;
 use serde::de::DeserializeOwned;
@@ -15,6 +17,8 @@ use tokio::time::Instant;
 
 use crate::connection::Endpoint;
 use crate::redact;
+pub use error::{ApiError, ApiResult};
+use error::{Retry, absent_is_none, failure, retry_of};
 
 /// EKS accepts a token for 15 minutes.
 const TOKEN_REFRESH: Duration = Duration::from_secs(600);
@@ -45,67 +49,6 @@ struct Shared {
     token: tokio::sync::Mutex<(Instant, String)>,
     secrets: Mutex<Secrets>,
 }
-
-/// A request that failed for good, or was still failing at the deadline.
-#[derive(Clone, Debug)]
-pub struct ApiError {
-    /// The HTTP status, or 0 if there was no response.
-    pub status: u16,
-    /// The cause, free of secret values.
-    pub message: String,
-    retry: Retry,
-}
-
-/// How long a failure is worth retrying.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Retry {
-    Never,
-    /// While a new access entry spreads, or a network recovers.
-    Briefly,
-    UntilDeadline,
-}
-
-impl ApiError {
-    /// Whether a write lost a race, so that reading again and retrying is the cure.
-    pub fn is_stale(&self) -> bool {
-        matches!(self.status, 404 | 409)
-    }
-
-    /// Whether the server declined what was sent, as opposed to who sent it or when.
-    pub fn is_rejection(&self) -> bool {
-        self.retry == Retry::Never && matches!(self.status, 400 | 415 | 422 | 500)
-    }
-
-    /// Whether an admission webhook or policy said no.
-    pub fn is_denial(&self) -> bool {
-        self.message.contains("denied the request") || self.message.contains("denied request")
-    }
-
-    /// Whether the server may have acted on the request all the same.
-    pub fn is_uncertain(&self) -> bool {
-        self.retry == Retry::UntilDeadline
-    }
-
-    /// The reason for CloudFormation. `attempt` completes "Cannot ...", as in "create ConfigMap default/web".
-    pub fn during(self, attempt: impl std::fmt::Display) -> Error {
-        let reason = format!("Cannot {attempt}: {}", self.message);
-        match self.retry {
-            Retry::Briefly => Error::no_access(reason),
-            Retry::Never
-                if self.status == 403 && self.message.contains(" cannot ") && !self.is_denial() =>
-            {
-                Error::no_access(reason)
-            }
-            Retry::Never => Error::new(reason),
-            Retry::UntilDeadline => {
-                Error::transient(reason).and("It was retried until time ran out.")
-            }
-        }
-    }
-}
-
-/// The result of a request.
-pub type ApiResult<T> = Result<T, ApiError>;
 
 impl Api {
     pub(crate) async fn new(
@@ -305,14 +248,16 @@ impl Api {
         if connected {
             return failure(0, silence, Retry::UntilDeadline);
         }
-        let cure = "For a private endpoint, put the function in the cluster's VPC with a security group that the \
-                    cluster admits on port 443. For a public one, check publicAccessCidrs.";
+        let cure = "For a private endpoint, put the function in the cluster's VPC with a security \
+                    group that the cluster admits on port 443. For a public one, check \
+                    publicAccessCidrs.";
         failure(0, format!("{silence} {cure}"), Retry::Briefly)
     }
 
     fn unauthorized(&self) -> String {
         format!(
-            "cluster {} does not know {}. Give that role an access entry, or map it in the aws-auth ConfigMap.",
+            "cluster {} does not know {}. Give that role an access entry, or map it in the \
+             aws-auth ConfigMap.",
             self.shared.cluster,
             self.shared.session.name()
         )
@@ -344,46 +289,4 @@ fn yaml_safe(value: &Value) -> String {
         }
     }
     text
-}
-
-fn retry_of(status: u16, message: &str) -> Retry {
-    // These come as 500 although they are verdicts on the request.
-    let verdicts = [
-        "denied the request",
-        "failed to create typed",
-        "failed to convert",
-        "request is too large",
-    ];
-    match status {
-        _ if verdicts.iter().any(|verdict| message.contains(verdict)) => Retry::Never,
-        401 => Retry::Briefly,
-        408 | 429 | 500.. => Retry::UntilDeadline,
-        _ => Retry::Never,
-    }
-}
-
-fn failure(status: u16, message: String, retry: Retry) -> ApiError {
-    ApiError { status, message, retry }
-}
-
-fn absent_is_none<T>(result: ApiResult<T>) -> ApiResult<Option<T>> {
-    match result {
-        Err(error) if error.status == 404 => Ok(None),
-        result => result.map(Some),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_unready_webhook_is_retried_but_its_denial_is_not() {
-        assert_eq!(
-            retry_of(500, "Internal error occurred: failed calling webhook \"x\""),
-            Retry::UntilDeadline
-        );
-        assert_eq!(retry_of(500, "admission webhook \"x\" denied the request: no"), Retry::Never);
-        assert_eq!(retry_of(403, "configmaps is forbidden"), Retry::Never);
-    }
 }

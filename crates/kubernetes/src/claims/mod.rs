@@ -2,15 +2,21 @@
 //!
 //! CloudFormation creates a renamed resource before it deletes the old one, and on rollback deletes
 //! the new one instead. One owner mark would lose the object in one of the two cases, so an object
-//! carries a set of claims and goes with the last. Everything here is pure; callers write the result
+//! carries a set of claims and goes with the last. Its methods are pure; callers write the result
 //! back with the object's resource version, so that no concurrent claim is lost.
+
+mod claim;
+mod doubt;
 
 use std::collections::BTreeSet;
 
 use eks_cfn_provider::text::list;
-use eks_cfn_provider::{Context, Error, Request, Result};
+use eks_cfn_provider::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use claim::{Change, Claim};
+pub use doubt::spares_predecessor;
 
 /// The annotation that holds the claims.
 pub const ANNOTATION: &str = "eks-cfn/claims";
@@ -19,53 +25,6 @@ pub const ANNOTATION: &str = "eks-cfn/claims";
 pub const PRUNE_PREFIX: &str = "aws.cdk.eks/prune-";
 
 const VERSION: u32 = 1;
-
-/// For this long, the Delete after a join may belong to a rollback.
-const DOUBT_SECONDS: u64 = 24 * 3600;
-
-/// For this long, a return to the previous content may belong to a rollback.
-const REVERT_SECONDS: u64 = 6 * 3600;
-
-/// One resource's claim.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Claim {
-    /// The stack's ARN.
-    pub stack: String,
-    /// The resource's logical id.
-    pub logical_id: String,
-    /// The request that added the claim.
-    pub request: String,
-    /// The prune labels that this resource puts on the object.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub labels: BTreeSet<String>,
-    /// A digest of what the resource declares.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub content: String,
-    /// The last change of that content.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub change: Option<Change>,
-    /// For aws-auth: the entries that this resource declares.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub entries: BTreeSet<String>,
-    /// For aws-auth: those of its entries that were there before it.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub inherited: BTreeSet<String>,
-}
-
-/// A change of declared content, kept so that its reversal can be recognised.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Change {
-    /// The digest before the change.
-    pub from: String,
-    /// The request that made it.
-    pub request: String,
-    /// When, in seconds since the epoch.
-    pub at: u64,
-    /// Whether it took back the change before it. To take that back again is a new attempt, not a rollback.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub reverts: bool,
-}
 
 /// Whoever had the object before it carried claims: a resource that stock made, a person, or EKS.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,36 +91,6 @@ pub enum Fate {
     Free,
 }
 
-impl Claim {
-    /// A bare claim for the resource that `request` is about.
-    pub fn of(request: &Request) -> Self {
-        let Request { stack_id, logical_id, request_id, .. } = request;
-        Self {
-            stack: stack_id.clone(),
-            logical_id: logical_id.clone(),
-            request: request_id.clone(),
-            ..Self::default()
-        }
-    }
-
-    /// Identifies the resource, across requests.
-    pub fn key(&self) -> String {
-        format!("{} {}", self.stack, self.logical_id)
-    }
-
-    /// Whether `next` takes back a change made in the last few hours.
-    pub fn is_reverted_by(&self, next: &Self, now: u64) -> bool {
-        self.change.as_ref().is_some_and(|change| match change.reverts {
-            true => change.request == next.request,
-            false => change.from == next.content && now < change.at + REVERT_SECONDS,
-        })
-    }
-
-    fn is(&self, other: &Self) -> bool {
-        self.stack == other.stack && self.logical_id == other.logical_id
-    }
-}
-
 impl Claims {
     /// The claims on `object`, as `me` sees them. An absent object (null) has none.
     pub fn read(object: &Value, me: &Claim) -> Result<Self> {
@@ -173,8 +102,8 @@ impl Claims {
             Some(Ok(claims)) if claims.version == VERSION => claims,
             Some(_) => {
                 return Err(Error::new(format!(
-                    "The annotation {ANNOTATION} on {} {} is damaged or comes from a newer eks-cfn. Upgrade the \
-                     handler, or remove the annotation.",
+                    "The annotation {ANNOTATION} on {} {} is damaged or comes from a newer \
+                     eks-cfn. Upgrade the handler, or remove the annotation.",
                     object["kind"].as_str().unwrap_or("object"),
                     object["metadata"]["name"].as_str().unwrap_or_default(),
                 )));
@@ -345,108 +274,5 @@ impl Claims {
     }
 }
 
-/// Why something that was there before this resource must outlive it, if it must.
-///
-/// Stock would delete it. That is right unless a rollback is undoing the join.
-pub async fn spares_predecessor(cx: &Context, since: u64) -> Option<&'static str> {
-    match cx.rolling_back().await {
-        Some(true) => Some("it was there before this resource, and the stack is rolling back"),
-        None if eks_cfn_provider::text::now() < since + DOUBT_SECONDS => Some(
-            "it was there before this resource joined it less than a day ago, and without \
-             cloudformation:DescribeStacks a rollback cannot be ruled out",
-        ),
-        _ => None,
-    }
-}
-
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn resource(stack: &str, logical_id: &str, label: &str) -> Claim {
-        let labels =
-            [format!("{PRUNE_PREFIX}{label}")].into_iter().filter(|_| !label.is_empty()).collect();
-        Claim {
-            stack: stack.into(),
-            logical_id: logical_id.into(),
-            request: "r".into(),
-            labels,
-            ..Claim::default()
-        }
-    }
-
-    /// The claims on an object that `maker` made under stock.
-    fn stock_made(maker: &Claim) -> Claims {
-        Claims { version: VERSION, labels: maker.labels.clone(), ..Claims::default() }
-    }
-
-    fn joined(mut claims: Claims, me: &Claim, arrival: Arrival) -> Claims {
-        claims.add(me.clone(), arrival, None, 7);
-        claims.labels.extend(me.labels.clone());
-        claims
-    }
-
-    #[test]
-    fn a_rename_keeps_the_object_whichever_resource_is_deleted() {
-        for (old_label, new_label) in [("a", "b"), ("a", "a"), ("", "")] {
-            let (old, new) = (resource("s", "Old", old_label), resource("s", "New", new_label));
-            for made in [stock_made(&old), joined(stock_made(&old), &old, Arrival::Owner)] {
-                for (gone, stays) in [(&old, &new), (&new, &old)] {
-                    let mut claims = joined(made.clone(), &new, Arrival::Joiner);
-                    for _delivery in 0..2 {
-                        assert_ne!(claims.release(gone, Proof::Declaration), Fate::Free);
-                    }
-                    assert_eq!(claims.release(stays, Proof::Declaration), Fate::Free);
-                }
-            }
-        }
-    }
-
-    #[test]
-    fn create_joins_only_what_is_plainly_related() {
-        let me = resource("s", "Me", "me");
-        let held_by = |other: Claim| joined(stock_made(&other), &other, Arrival::Owner);
-        assert_eq!(stock_made(&me).admit(&me, false), Ok(None));
-        assert_eq!(
-            held_by(resource("s", "Sibling", "")).admit(&me, false),
-            Ok(Some("Sibling of stack s".into()))
-        );
-        assert_eq!(
-            held_by(resource("t", "Far", "")).admit(&me, true),
-            Err("Far of stack t".into())
-        );
-        assert!(stock_made(&resource("s", "Old", "old")).admit(&me, true).is_ok());
-        assert!(stock_made(&resource("s", "Old", "old")).admit(&me, false).is_err());
-        assert!(stock_made(&resource("s", "Old", "")).admit(&me, true).is_err());
-    }
-
-    #[test]
-    fn an_unmarked_object_yields_only_to_an_ordinary_delete() {
-        let me = resource("s", "Me", "me");
-        for proof in [Proof::ThisRequest, Proof::Claim, Proof::Mark] {
-            assert_eq!(stock_made(&Claim::default()).release(&me, proof), Fate::NotOurs);
-        }
-        assert_eq!(stock_made(&Claim::default()).release(&me, Proof::Declaration), Fate::Free);
-    }
-
-    #[test]
-    fn a_version_1_annotation_opens_whole() {
-        let stored = json!({"version": 1, "predecessor": {"since": 5, "labels": ["p"], "left": ["s X"]}, "holders": [{
-            "stack": "s", "logicalId": "A", "request": "r", "labels": ["l"], "content": "c",
-            "change": {"from": "b", "request": "q", "at": 6, "reverts": true}, "entries": ["e"], "inherited": ["e"],
-        }]});
-        let object = json!({"metadata": {"annotations": {ANNOTATION: stored.to_string()}}});
-        let written = Claims::read(&object, &Claim::default()).unwrap().annotation().unwrap();
-        assert_eq!(serde_json::from_str::<Value>(&written).unwrap(), stored);
-    }
-
-    #[test]
-    fn a_newer_annotation_is_never_read_as_unclaimed() {
-        let object = json!({"metadata": {"annotations": {ANNOTATION: r#"{"version":2}"#}}});
-        assert!(
-            Claims::read(&object, &Claim::default()).unwrap_err().to_string().contains("newer")
-        );
-    }
-}
+mod tests;
