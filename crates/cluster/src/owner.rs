@@ -22,7 +22,7 @@ pub struct Owner {
     request: String,
     /// For a cluster: the digest of the irreversible settings that it was made with.
     pub declared: Option<String>,
-    /// For a cluster: the one that it was made to replace.
+    /// The one that it was made to replace.
     pub replaces: Option<String>,
 }
 
@@ -32,6 +32,7 @@ impl Owner {
             stack: word(request.stack_id.rsplit('/').next().unwrap_or_default(), 36),
             logical_id: word(&request.logical_id, 60),
             request: word(&request.request_id, 36),
+            replaces: request.physical_id().map(|id| id.chars().take(100).collect()),
             ..Self::default()
         }
     }
@@ -76,6 +77,14 @@ pub fn stranger(tags: &Tags, request: &Request) -> Option<String> {
         "" => format!("whoever wrote its {TAG} tag"),
         logical_id => format!("{logical_id} of the stack whose id ends in {}", owner.stack),
     })
+}
+
+/// What the owner of `tags` was made to replace, if that was a moment ago.
+///
+/// It is not documented whether CloudFormation reverses a failed replacement with an Update. If it
+/// does, the answer must be the old one and not a third.
+pub fn predecessor(tags: &Tags, created: Option<i64>) -> Option<String> {
+    Owner::read(tags)?.replaces.filter(|_| is_young(created))
 }
 
 /// Whether something created at `created` (in milliseconds) can come from a Create that was just cancelled.

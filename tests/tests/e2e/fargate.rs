@@ -253,3 +253,19 @@ fn a_named_profile_that_moves_to_another_cluster_says_what_stays_behind() {
         setup.roll_back(&mut profile).warns(&["--cluster-name next"]).changed_nothing();
     });
 }
+
+#[test]
+fn an_update_that_reverses_a_failed_replacement_returns_to_the_old_profile() {
+    for (name, renamed) in [(json!(null), json!(null)), (json!("batch"), json!("next"))] {
+        granted(Grant::Extra, |setup| {
+            let mut profile = created(setup, json!({"fargateProfileName": name}));
+            let original = profile.id.clone();
+            setup.aws().fail_next(Transition::CreateProfile);
+            let change =
+                json!({"fargateProfileName": renamed, "selectors": [{"namespace": "other"}]});
+            profile.change(change).fails(&["CREATE_FAILED"]);
+            assert_ne!(profile.id, original);
+            setup.roll_back(&mut profile).succeeds().has_id(&original).changed_nothing();
+        });
+    }
+}

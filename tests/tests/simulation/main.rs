@@ -30,7 +30,10 @@ const REGRESSIONS: &[u64] = &[
     4,   // an uninstall whose cause helm hides was not retried
     56,  // a deliberate revert passed for a rollback
     69,  // a cluster that failed within onEvent was leaked, and helm blocked its own retry
+    73,  // a rollback missed an update that a kill had kept from the journal
     211, // the same leak, for a replacement
+    399, // the reverse of a profile's failed replacement made a third
+    423, // the reverse of a cluster's failed replacement kept the new one
 ];
 
 /// A life spends about half of its time waiting.

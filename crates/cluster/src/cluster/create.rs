@@ -90,8 +90,7 @@ async fn attempt(
     }
 
     let mut owner = Owner::of(request);
-    (owner.declared, owner.replaces) =
-        (Some(config.declared()), request.physical_id().map(|id| id.chars().take(100).collect()));
+    owner.declared = Some(config.declared());
     let mut tags = config.tags.clone().unwrap_or_default();
     tags.insert(owner::TAG.to_owned(), owner.value());
     cx.doing(format!("creating cluster {name}"));
@@ -194,21 +193,13 @@ async fn is_way_back(
         return rolling_back;
     }
     match eks.cluster(successor).await {
-        Ok(Some(successor)) => {
-            successor.status() != Some(&ClusterStatus::Active)
-                && predecessor(&successor).as_deref() == cluster.name()
-        }
+        Ok(Some(successor)) => predecessor(&successor).as_deref() == cluster.name(),
         // It was never made, or the rollback has already narrowed stock's role to the old name.
         _ => owner.is_some(),
     }
 }
 
 /// The cluster that `cluster` was made to replace, if that was a moment ago.
-///
-/// It is not documented whether CloudFormation reverses a failed replacement with an Update. If it
-/// does, the answer must be the old cluster and not a third one.
 pub fn predecessor(cluster: &Cluster) -> Option<String> {
-    Owner::read(&tags::from_sdk(cluster.tags()))?
-        .replaces
-        .filter(|_| owner::is_young(eks::millis(cluster.created_at())))
+    owner::predecessor(&tags::from_sdk(cluster.tags()), eks::millis(cluster.created_at()))
 }

@@ -7,7 +7,7 @@ use eks_cfn_provider::text::now;
 use eks_cfn_provider::{Answer, Context, Error, Progress, Request, Result};
 
 use super::config::Config;
-use super::plan::{self, Live};
+use super::plan::{self, Direction, Live};
 use super::runner::{Next, Runner};
 use super::{begin_creating, create, live};
 use crate::eks::Eks;
@@ -84,26 +84,48 @@ async fn advance(
             )
             .await;
         }
-        if matches!(
-            cluster.status(),
-            Some(ClusterStatus::Creating | ClusterStatus::Pending | ClusterStatus::Failed)
-        ) {
-            if let Some(earlier) = create::predecessor(&cluster).filter(|_| new.name.is_none())
-                && let Some(earlier_cluster) = eks.cluster(&earlier).await?
-            {
-                return Ok(Next::Answer(attributes::answer(&earlier, &earlier_cluster)));
-            }
-            if cluster.status() != Some(&ClusterStatus::Failed) {
-                cx.doing(format!("waiting for cluster {id} to become ACTIVE"));
-                return Ok(Next::Wait);
-            }
-        }
         let live = observe(eks, id, &cluster, old, new).await?;
+        if let Some(answer) = way_back(eks, &cluster, &live, old, new).await? {
+            return Ok(Next::Answer(answer));
+        }
+        if matches!(cluster.status(), Some(ClusterStatus::Creating | ClusterStatus::Pending)) {
+            cx.doing(format!("waiting for cluster {id} to become ACTIVE"));
+            return Ok(Next::Wait);
+        }
         match runner.advance(&cluster, &live, state).await? {
             Next::LookAgain => {}
             next => return Ok(next),
         }
     }
+}
+
+/// The unnamed cluster that `cluster` was to replace, if this Update takes that replacement back.
+async fn way_back(
+    eks: &Eks,
+    cluster: &Cluster,
+    live: &Live,
+    old: &Config,
+    new: &Config,
+) -> Result<Option<Progress>> {
+    let Some(name) = create::predecessor(cluster).filter(|_| new.name.is_none()) else {
+        return Ok(None);
+    };
+    let fits = |live: &Live| plan::plan(old, new, live, Direction::Forward).replacement.is_none();
+    // No deployment has succeeded with a cluster that never worked.
+    let never_worked = matches!(
+        cluster.status(),
+        Some(ClusterStatus::Creating | ClusterStatus::Pending | ClusterStatus::Failed)
+    );
+    if !never_worked && (fits(live) || eks.cx.rolling_back().await == Some(false)) {
+        return Ok(None);
+    }
+    let earlier = match eks.cluster(&name).await {
+        Ok(Some(earlier)) if earlier.status() != Some(&ClusterStatus::Deleting) => earlier,
+        Err(error) if never_worked || error.fault != Fault::Denied => return Err(error.into()),
+        _ => return Ok(None),
+    };
+    let returns = never_worked || fits(&observe(eks, &name, &earlier, old, new).await?);
+    Ok(returns.then(|| attributes::answer(&name, &earlier)))
 }
 
 async fn observe(

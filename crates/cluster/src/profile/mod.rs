@@ -61,6 +61,15 @@ async fn update(
     let profile = describe(eks, &new.cluster, id)
         .await?
         .filter(|it| it.status() != Some(&FargateProfileStatus::Deleting));
+    let successor = match left {
+        Some(left) => describe(eks, left, id).await.unwrap_or_default(),
+        None => profile.clone(),
+    };
+    if let Some(successor) = successor
+        && let Some(answer) = way_back(eks, &successor, new).await?
+    {
+        return Ok(answer);
+    }
     // The profile is not on this cluster: the resource has moved, or someone deleted it.
     let Some(profile) = profile else { return begin_creating(eks, request, new).await };
     let live = Spec::of(&profile);
@@ -97,6 +106,26 @@ async fn update(
         ));
     }
     Ok(answer(id, &profile))
+}
+
+/// The profile that `successor` was to replace, if this Update takes that replacement back.
+async fn way_back(eks: &Eks, successor: &FargateProfile, new: &Spec) -> Result<Option<Progress>> {
+    let fits = |live: &Spec| {
+        live.cluster == new.cluster
+            && (new.name.is_none() || new.name == live.name)
+            && new.difference(live).is_none()
+    };
+    let live = Spec::of(successor);
+    let Some(name) = owner::predecessor(&live.tags, eks::millis(successor.created_at())) else {
+        return Ok(None);
+    };
+    if fits(&live) || eks.cx.rolling_back().await == Some(false) {
+        return Ok(None);
+    }
+    let earlier = describe(eks, &new.cluster, &name).await?;
+    let earlier = earlier
+        .filter(|it| it.status() == Some(&FargateProfileStatus::Active) && fits(&Spec::of(it)));
+    Ok(earlier.map(|earlier| answer(&name, &earlier)))
 }
 
 async fn describe(

@@ -185,3 +185,28 @@ fn a_refused_rename_is_rolled_back_even_if_the_role_never_sees_the_old_cluster_a
         reply.changed_nothing().has_id("demo");
     });
 }
+
+#[test]
+fn an_update_that_reverses_a_replacement_whose_answer_was_lost_returns_to_the_old_cluster() {
+    everywhere(|setup| {
+        for name in [json!("demo"), json!(null)] {
+            let mut cluster = setup.created(json!({"name": name}));
+            let original = cluster.id.clone();
+            setup.narrow_role_to(None);
+            let successor = name.as_str().map(|_| "next");
+            cluster.change(json!({"name": successor, "roleArn": role("other")})).succeeds();
+            setup.roll_back(&mut cluster).succeeds().has_id(&original).changed_nothing();
+        }
+    });
+}
+
+#[test]
+fn the_rollback_of_a_later_update_does_not_return_to_a_retained_predecessor() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({"name": null}));
+        cluster.change(json!({"roleArn": role("other")})).succeeds();
+        let successor = cluster.id.clone();
+        cluster.change(json!({"tags": {"team": "a"}})).succeeds();
+        setup.roll_back(&mut cluster).succeeds().has_id(&successor);
+    });
+}

@@ -1,6 +1,6 @@
 //! Trouble that passes.
 
-use eks_cfn_sandbox::aws::{Fault, Times};
+use eks_cfn_sandbox::aws::{Fault, Readings, Times};
 use serde_json::json;
 
 use super::setup::{Change, all, everywhere, logging, logs};
@@ -72,5 +72,27 @@ fn when_time_runs_out_the_reason_says_which_steps_are_done() {
 
         setup.roll_back(&mut cluster).succeeds();
         setup.assert_live(&all([logs(&[]), json!({"version": "1.32"})]));
+    });
+}
+
+#[test]
+fn a_rollback_waits_for_an_update_that_neither_the_journal_nor_the_cluster_shows() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({}));
+        setup.aws().set_readings(Readings { hides_updating: true, ..Readings::default() });
+        setup.aws().hold_transitions();
+        let aws = setup.aws().clone();
+        setup.aws().intercept(move |call| {
+            let is_under_way = call.action == "eks:TagResource" && !aws.updates("demo").is_empty();
+            is_under_way.then(|| Fault::error(400, "BadRequestException", "No room"))
+        });
+        cluster.change(logging(&["api"])).fails(&["No room"]);
+        setup.aws().clear_faults();
+
+        setup
+            .while_waiting(|| setup.roll_back(&mut cluster), || setup.aws().release_transitions())
+            .succeeds();
+        setup.aws().finish_transitions();
+        setup.assert_live(&logs(&[]));
     });
 }

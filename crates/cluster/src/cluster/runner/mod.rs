@@ -1,20 +1,21 @@
 //! Runs a plan one EKS update at a time, keeping its place in the journal tag.
 
-use aws_sdk_eks::types::{Cluster, ClusterStatus, Update, UpdateStatus};
-use eks_cfn_provider::aws::{Fault, payload};
+mod updates;
+
+use aws_sdk_eks::types::Cluster;
 use eks_cfn_provider::immutability::{Group, Setting};
 use eks_cfn_provider::text::{digest, now};
 use eks_cfn_provider::{Error, Progress, Request, Result};
 
 use super::config::Config;
 use super::journal::{self, Journal};
-use super::plan::{Direction, Live, Plan, Step, left_as_it_is, plan};
+use super::plan::{Direction, Live, Plan, left_as_it_is, plan};
+use super::refuse_all;
 use super::settings::Meaning;
-use super::{calls, refuse_all};
 use crate::attributes;
-use crate::eks::{self, Eks};
+use crate::eks::Eks;
 use crate::owner::Owner;
-use crate::state::{Updating, age};
+use crate::state::Updating;
 use crate::tags::TagChanges;
 
 /// What should happen after one look at the cluster.
@@ -78,6 +79,9 @@ impl<'a> Runner<'a> {
             self.direction = self.direction.max(Direction::LikelyRollback);
         }
 
+        let unconfirmed = stored.as_ref().filter(|stored| reverses && stored.update.is_none());
+        let unconfirmed = unconfirmed.and_then(|stored| stored.step.clone());
+
         let plan = self.plan(live).await;
         if let Some(latest) = self.journal.clone().or(stored.filter(|_| reverses))
             && let Some(next) = self.follow(cluster, live, &latest, state, &plan).await?
@@ -111,6 +115,11 @@ impl<'a> Runner<'a> {
         }
         if let Some(step) = plan.steps.first() {
             return self.start(arn, &live.name, step, &account(state, &plan)).await;
+        }
+        if let Some(key) = unconfirmed.filter(|_| self.journal.is_none())
+            && self.may_be_under_way(arn, live, key, state).await?
+        {
+            return Ok(Next::Wait);
         }
         let is_outdated = reverses && declared != Some(self.new.declared());
         if is_outdated || self.journal.is_none() && self.reverse_needs_a_record(live) {
@@ -156,137 +165,6 @@ impl<'a> Runner<'a> {
         };
         self.direction == Direction::Forward
             && reverse(Direction::Forward) != reverse(Direction::LikelyRollback)
-    }
-
-    /// Follows the update that `latest` names: this request's, or that of the Update being rolled back.
-    /// `None` means that it is out of the way.
-    async fn follow(
-        &mut self,
-        cluster: &Cluster,
-        live: &Live,
-        latest: &Journal,
-        state: &Updating,
-        plan: &Plan,
-    ) -> Result<Option<Next>> {
-        let Some(step) = &latest.step else { return Ok(None) };
-        let update = match &latest.update {
-            Some(id) if self.ended.as_ref() == Some(id) => return Ok(None),
-            Some(id) => self.describe(&live.name, id).await?,
-            None => None,
-        };
-        let running = match &update {
-            Some(update) => !matches!(
-                update.status(),
-                Some(UpdateStatus::Successful | UpdateStatus::Failed | UpdateStatus::Cancelled)
-            ),
-            // A kill came between the call and its record.
-            None => cluster.status() == Some(&ClusterStatus::Updating),
-        };
-        if running {
-            self.eks.cx.doing(format!(
-                "waiting for an update of cluster {} ({})",
-                live.name,
-                account(state, plan)
-            ));
-            return Ok(Some(Next::Wait));
-        }
-        let Some(update) = update else { return Ok(None) };
-        self.ended.clone_from(&latest.update);
-        let (letter, succeeded) = (
-            step.chars().next().unwrap_or_default(),
-            update.status() == Some(&UpdateStatus::Successful),
-        );
-        if !succeeded && self.journal.is_some() {
-            let errors = eks::issues(
-                update
-                    .errors()
-                    .iter()
-                    .map(|it| (it.error_code().map(|code| code.as_str()), it.error_message())),
-            );
-            let ending = update.status().map(UpdateStatus::as_str).unwrap_or_default();
-            let error = Error::new(format!(
-                "EKS update {} of cluster {} ended as {ending}. {errors}.",
-                update.id().unwrap_or_default(),
-                live.name
-            ));
-            self.fail_unless_rollback(error.and(format!("Steps {}.", account(state, plan))))
-                .await?;
-        }
-        if let Some(journal) =
-            self.journal.as_mut().filter(|_| !succeeded || !journal::climbs(letter))
-        {
-            journal.settle(letter);
-        }
-        Ok(Some(Next::LookAgain))
-    }
-
-    async fn describe(&self, name: &str, id: &str) -> Result<Option<Update>> {
-        let call = self.eks.client.describe_update().name(name).update_id(id);
-        let describe = || async { payload(call.clone().send().await?.update) };
-        Ok(eks::if_found(self.eks.call("eks:DescribeUpdate", describe).await)?)
-    }
-
-    async fn start(&mut self, arn: &str, name: &str, step: &Step, account: &str) -> Result<Next> {
-        let (cx, letter) = (&self.eks.cx, journal::letter(step.group));
-        let key = Some(format!("{letter}{}", digest(&step.text, 6)));
-        cx.doing(format!("waiting for an update of cluster {name} ({account})"));
-        match &self.journal {
-            // It succeeded, and the cluster does not show it yet.
-            Some(journal)
-                if journal.step == key && self.ended.is_some() && journal.update == self.ended =>
-            {
-                return Ok(Next::Wait);
-            }
-            Some(journal) if journal.step == key => {}
-            _ => {
-                self.record(arn, |journal, _| (journal.step, journal.update) = (key, None)).await?
-            }
-        }
-        match calls::update(self.eks, name, step, &eks::request_token(self.request, &step.text))
-            .await
-        {
-            Ok(id) => {
-                self.record(arn, |journal, _| journal.update = id).await?;
-                return Ok(Next::Wait);
-            }
-            // Another update, or EKS's own maintenance.
-            Err(error) if eks::is_in_use(&error) => {
-                cx.doing(format!(
-                    "waiting for cluster {name} to be free: {} ({account})",
-                    error.message
-                ));
-                return Ok(Next::Wait);
-            }
-            Err(error) if eks::is_no_change(&error) => {}
-            Err(error) if eks::is_propagation(&error) && self.began_lately() => {
-                return Ok(Next::Wait);
-            }
-            Err(error)
-                if error.fault == Fault::Refused && self.has_happened(name, step).await? =>
-            {
-                return Ok(Next::Wait);
-            }
-            Err(error) => {
-                self.fail_unless_rollback(Error::from(error).and(format!("Steps {account}.")))
-                    .await?
-            }
-        }
-        self.record(arn, |journal, _| {
-            journal.settle(letter);
-            journal.step = None;
-        })
-        .await?;
-        Ok(Next::LookAgain)
-    }
-
-    fn began_lately(&self) -> bool {
-        self.journal.as_ref().is_some_and(|journal| age(journal.at) < self.eks.propagation_time())
-    }
-
-    /// Whether a refused step is live after all, because a lost reply or a duplicate delivery came first.
-    async fn has_happened(&self, name: &str, step: &Step) -> Result<bool> {
-        let Some(cluster) = self.eks.cluster(name).await? else { return Ok(false) };
-        Ok(step.values.is_part_of(&super::live::settings(&cluster)))
     }
 
     /// A rollback goes on past anything but lost access and time.
