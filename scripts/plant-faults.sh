@@ -49,12 +49,12 @@ build
 simulate || die "the simulation fails with nothing planted: $(tail -n 40 "$log")"
 
 plant "an object goes with its first claim, not its last" "is missing" \
-    crates/kubernetes/src/claims.rs \
+    crates/kubernetes/src/claims/mod.rs \
     '=> Fate::Held(names),' \
     '=> Fate::Free,'
 
 plant "a Create takes an object that belongs to someone else" "had to be refused" \
-    crates/kubernetes/src/claims.rs \
+    crates/kubernetes/src/claims/mod.rs \
     'if sibling || stock_twin' \
     'if true'
 

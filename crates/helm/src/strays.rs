@@ -5,7 +5,7 @@
 
 use eks_cfn_kubernetes::api::{Api, FIELD_MANAGER, MERGE_PATCH};
 use eks_cfn_kubernetes::discovery::{Discovery, Resource, each, text};
-use eks_cfn_kubernetes::{claims, document, dropped_fields};
+use eks_cfn_kubernetes::{catch_up, claims, document};
 use eks_cfn_provider::{Error, Result};
 use serde_json::Value;
 
@@ -57,7 +57,7 @@ impl Sweeper<'_> {
         Ok(())
     }
 
-    /// Deletes the object if it is not `wanted`. Otherwise, if `trims`, it loses its unwanted fields.
+    /// Deletes the object if it is not `wanted`. Otherwise, if `trims`, the fields in which the two differ are put right.
     async fn tidy(&self, declared: &Value, wanted: &[Value], trims: bool) -> Result<()> {
         let (api, version) = (self.api, text(&declared["apiVersion"]));
         let Some(resource) = self.discovery.find(api, version, text(&declared["kind"])).await?
@@ -77,7 +77,7 @@ impl Sweeper<'_> {
                 None if is_kept(&live) => Ok(()),
                 None => api.delete(&path, &live).await.map(drop),
                 Some(successor) if trims && successor["apiVersion"] == version => {
-                    let Some(patch) = dropped_fields(declared, successor, &live) else {
+                    let Some(patch) = catch_up(declared, successor, &live) else {
                         return Ok(());
                     };
                     let path = format!("{path}?fieldManager={FIELD_MANAGER}");

@@ -23,7 +23,7 @@ use eks_cfn_provider::{Answer, Context, Request, Result};
 use serde_json::Value;
 
 use connection::Connections;
-pub use manifest::{Declarations, DeclaredObject, declared_objects, dropped_fields};
+pub use manifest::{Declarations, DeclaredObject, catch_up, declared_objects};
 
 const MANIFEST: &str = "Custom::AWSCDK-EKS-KubernetesResource";
 const PATCH: &str = "Custom::AWSCDK-EKS-KubernetesPatch";

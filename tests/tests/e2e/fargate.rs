@@ -261,8 +261,7 @@ fn an_update_that_reverses_a_failed_replacement_returns_to_the_old_profile() {
             let mut profile = created(setup, json!({"fargateProfileName": name}));
             let original = profile.id.clone();
             setup.aws().fail_next(Transition::CreateProfile);
-            let change =
-                json!({"fargateProfileName": renamed, "selectors": [{"namespace": "other"}]});
+            let change = json!({"fargateProfileName": renamed, "subnets": ["subnet-1"]});
             profile.change(change).fails(&["CREATE_FAILED"]);
             assert_ne!(profile.id, original);
             setup.roll_back(&mut profile).succeeds().has_id(&original).changed_nothing();

@@ -9,6 +9,7 @@ use eks_cfn_provider::{Error, Progress, Request, Result};
 
 use super::calls;
 use super::config::Config;
+use super::way_back;
 use crate::eks::{self, Eks};
 use crate::owner::{self, Owner};
 use crate::state::{Creating, State, age, refuse_if_cancelled};
@@ -134,7 +135,7 @@ async fn follow(
     let owner = Owner::read(&tags::from_sdk(cluster.tags()));
     if !owner.as_ref().map_or(state.accepted, |owner| owner.is_request(request)) {
         cx.hold(None);
-        if is_way_back(eks, request, cluster, owner.as_ref()).await {
+        if way_back::is_named(eks, request, cluster).await? {
             return Ok(attributes::answer(name, cluster));
         }
         let whose = match owner {
@@ -174,32 +175,4 @@ async fn follow(
             Ok(State::Creating(Creating { accepted: true, ..state.clone() }).pending(name))
         }
     }
-}
-
-/// Whether an Update that names `cluster` is the reverse of a failed attempt to replace it.
-async fn is_way_back(
-    eks: &Eks,
-    request: &Request,
-    cluster: &Cluster,
-    owner: Option<&Owner>,
-) -> bool {
-    let Some(successor) = request.physical_id() else { return false };
-    if cluster.status() == Some(&ClusterStatus::Deleting)
-        || owner.is_some_and(|owner| !owner.is_resource_of(request))
-    {
-        return false;
-    }
-    if let Some(rolling_back) = eks.cx.rolling_back().await {
-        return rolling_back;
-    }
-    match eks.cluster(successor).await {
-        Ok(Some(successor)) => predecessor(&successor).as_deref() == cluster.name(),
-        // It was never made, or the rollback has already narrowed stock's role to the old name.
-        _ => owner.is_some(),
-    }
-}
-
-/// The cluster that `cluster` was made to replace, if that was a moment ago.
-pub fn predecessor(cluster: &Cluster) -> Option<String> {
-    owner::predecessor(&tags::from_sdk(cluster.tags()), eks::millis(cluster.created_at()))
 }

@@ -11,6 +11,7 @@ mod preview;
 mod runner;
 mod settings;
 mod update;
+mod way_back;
 
 use eks_cfn_provider::{Action, Context, Error, Progress, Request, Result, physical_id};
 

@@ -48,6 +48,11 @@ impl Settings {
         self.0.keys().all(|setting| self.get(*setting) == whole.get(*setting))
     }
 
+    /// The same settings, with the values that they have in `other`.
+    pub fn as_in(&self, other: &Self) -> Self {
+        Self(self.0.keys().map(|&setting| (setting, other.get(setting))).collect())
+    }
+
     pub fn text(&self, setting: Setting) -> Option<String> {
         if let Meaning::Text(text) = self.0.get(&setting)? { Some(text.clone()) } else { None }
     }

@@ -7,9 +7,9 @@ use eks_cfn_provider::text::now;
 use eks_cfn_provider::{Answer, Context, Error, Progress, Request, Result};
 
 use super::config::Config;
-use super::plan::{self, Direction, Live};
+use super::plan::{self, Live};
 use super::runner::{Next, Runner};
-use super::{begin_creating, create, live};
+use super::{begin_creating, live, way_back};
 use crate::eks::Eks;
 use crate::state::{State, Updating, age};
 use crate::{attributes, owner, tags};
@@ -85,7 +85,7 @@ async fn advance(
             .await;
         }
         let live = observe(eks, id, &cluster, old, new).await?;
-        if let Some(answer) = way_back(eks, &cluster, &live, old, new).await? {
+        if let Some(answer) = way_back::to_unnamed(eks, request, &cluster, &live, old, new).await? {
             return Ok(Next::Answer(answer));
         }
         if matches!(cluster.status(), Some(ClusterStatus::Creating | ClusterStatus::Pending)) {
@@ -99,36 +99,7 @@ async fn advance(
     }
 }
 
-/// The unnamed cluster that `cluster` was to replace, if this Update takes that replacement back.
-async fn way_back(
-    eks: &Eks,
-    cluster: &Cluster,
-    live: &Live,
-    old: &Config,
-    new: &Config,
-) -> Result<Option<Progress>> {
-    let Some(name) = create::predecessor(cluster).filter(|_| new.name.is_none()) else {
-        return Ok(None);
-    };
-    let fits = |live: &Live| plan::plan(old, new, live, Direction::Forward).replacement.is_none();
-    // No deployment has succeeded with a cluster that never worked.
-    let never_worked = matches!(
-        cluster.status(),
-        Some(ClusterStatus::Creating | ClusterStatus::Pending | ClusterStatus::Failed)
-    );
-    if !never_worked && (fits(live) || eks.cx.rolling_back().await == Some(false)) {
-        return Ok(None);
-    }
-    let earlier = match eks.cluster(&name).await {
-        Ok(Some(earlier)) if earlier.status() != Some(&ClusterStatus::Deleting) => earlier,
-        Err(error) if never_worked || error.fault != Fault::Denied => return Err(error.into()),
-        _ => return Ok(None),
-    };
-    let returns = never_worked || fits(&observe(eks, &name, &earlier, old, new).await?);
-    Ok(returns.then(|| attributes::answer(&name, &earlier)))
-}
-
-async fn observe(
+pub async fn observe(
     eks: &Eks,
     id: &str,
     cluster: &Cluster,

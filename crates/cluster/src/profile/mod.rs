@@ -66,7 +66,7 @@ async fn update(
         None => profile.clone(),
     };
     if let Some(successor) = successor
-        && let Some(answer) = way_back(eks, &successor, new).await?
+        && let Some(answer) = way_back(eks, request, &successor, new).await?
     {
         return Ok(answer);
     }
@@ -109,23 +109,29 @@ async fn update(
 }
 
 /// The profile that `successor` was to replace, if this Update takes that replacement back.
-async fn way_back(eks: &Eks, successor: &FargateProfile, new: &Spec) -> Result<Option<Progress>> {
-    let fits = |live: &Spec| {
-        live.cluster == new.cluster
+async fn way_back(
+    eks: &Eks,
+    request: &Request,
+    successor: &FargateProfile,
+    new: &Spec,
+) -> Result<Option<Progress>> {
+    let fits = |profile: &FargateProfile| {
+        let live = Spec::of(profile);
+        profile.status() == Some(&FargateProfileStatus::Active)
+            && live.cluster == new.cluster
             && (new.name.is_none() || new.name == live.name)
-            && new.difference(live).is_none()
+            && new.difference(&live).is_none()
+            && owner::stranger(&live.tags, request).is_none()
     };
-    let live = Spec::of(successor);
-    let Some(name) = owner::predecessor(&live.tags, eks::millis(successor.created_at())) else {
+    let name = owner::predecessor(&Spec::of(successor).tags, eks::millis(successor.created_at()));
+    let Some(name) = name.filter(|_| !fits(successor)) else { return Ok(None) };
+    let Some(earlier) = describe(eks, &new.cluster, &name).await?.filter(fits) else {
         return Ok(None);
     };
-    if fits(&live) || eks.cx.rolling_back().await == Some(false) {
-        return Ok(None);
-    }
-    let earlier = describe(eks, &new.cluster, &name).await?;
-    let earlier = earlier
-        .filter(|it| it.status() == Some(&FargateProfileStatus::Active) && fits(&Spec::of(it)));
-    Ok(earlier.map(|earlier| answer(&name, &earlier)))
+    // It may be a deliberate revert, whose tags would not be applied.
+    let tags = Spec::of(&earlier).tags;
+    let has_tags = new.tags.iter().all(|(key, value)| tags.get(key) == Some(value));
+    Ok(eks.cx.rolling_back().await.unwrap_or(has_tags).then(|| answer(&name, &earlier)))
 }
 
 async fn describe(

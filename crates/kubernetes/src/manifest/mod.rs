@@ -25,7 +25,7 @@ use delete::delete;
 pub use preview::{Declarations, DeclaredObject, declared_objects, preview};
 use run::Run;
 use spec::{Remains, Spec};
-pub use write::dropped_fields;
+pub use write::catch_up;
 
 pub async fn handle(connections: &Connections, request: &Request, cx: &Context) -> Result<()> {
     let me = Claim::of(request);

@@ -103,10 +103,29 @@ pub fn leftovers(wanted: &Value, last: Option<&Value>, applied: &Value) -> Optio
     })
 }
 
-/// The merge patch that takes off `live` what `last` declared and `wanted` does not, if anything.
-pub fn dropped_fields(last: &Value, wanted: &Value, live: &Value) -> Option<Value> {
-    let [last, wanted] = [last, wanted].map(|object| with_encoded_data(object.clone()));
-    removes_something(&last, &wanted).then(|| leftovers(&wanted, Some(&last), live))?
+/// The merge patch that makes `live` follow the change from `last` to `wanted`, if it has not.
+/// What the two declare alike is left as it is, whoever has edited it.
+pub fn catch_up(last: &Value, wanted: &Value, live: &Value) -> Option<Value> {
+    let [mut last, mut changed] =
+        [last, wanted].map(|it| without_nulls(&with_encoded_data(it.clone())));
+    remove_shared(&mut last, &mut changed);
+    // These say how lists merge.
+    for key in ["apiVersion", "kind"] {
+        changed[key] = wanted[key].clone();
+    }
+    leftovers(&changed, Some(&last), live)
+}
+
+fn remove_shared(one: &mut Value, other: &mut Value) {
+    let (Some(one), Some(other)) = (one.as_object_mut(), other.as_object_mut()) else { return };
+    one.retain(|key, value| match other.get_mut(key) {
+        Some(same) if same == value => other.remove(key).is_none(),
+        Some(changed) => {
+            remove_shared(value, changed);
+            true
+        }
+        None => true,
+    });
 }
 
 /// The merge patch that records `claims` after one was dropped. `present` are the prune labels on `live`.
@@ -171,6 +190,19 @@ mod tests {
     fn a_large_object_goes_without_the_last_applied_annotation() {
         let body = create(want(json!({"metadata": {}, "data": {"a": "x".repeat(300_000)}})));
         assert_eq!(body["metadata"]["annotations"].get(LAST_APPLIED), None);
+    }
+
+    #[test]
+    fn catching_up_touches_only_what_the_two_declarations_disagree_on() {
+        let object = |spec| json!({"apiVersion": "a/v1", "kind": "A", "metadata": {"annotations": null}, "spec": spec});
+        let last = object(json!({"same": "placeholder", "changed": 1, "dropped": 1}));
+        let wanted = object(json!({"same": "placeholder", "changed": 2}));
+        let mut live = object(json!({"same": "filled in", "changed": 1, "dropped": 1}));
+        live["metadata"] =
+            json!({"annotations": {"theirs": "1"}, "uid": "u", "resourceVersion": "7"});
+        let expected = json!({"metadata": {"uid": "u", "resourceVersion": "7"}, "spec": {"changed": 2, "dropped": null}});
+        assert_eq!(catch_up(&last, &wanted, &live), Some(expected));
+        assert_eq!(catch_up(&wanted, &wanted, &live), None);
     }
 
     #[test]

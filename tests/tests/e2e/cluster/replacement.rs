@@ -210,3 +210,16 @@ fn the_rollback_of_a_later_update_does_not_return_to_a_retained_predecessor() {
         setup.roll_back(&mut cluster).succeeds().has_id(&successor);
     });
 }
+
+#[test]
+fn a_revert_that_asks_for_more_than_the_retained_predecessor_has_does_not_return_to_it() {
+    everywhere(|setup| {
+        let mut cluster = setup.created(json!({"name": null}));
+        let (original, first_role) =
+            (cluster.id.clone(), cluster.properties()["Config"]["roleArn"].clone());
+        cluster.change(json!({"roleArn": role("other")})).succeeds();
+        cluster.change(json!({"roleArn": first_role, "tags": {"team": "a"}})).succeeds();
+        assert_ne!(cluster.id, original);
+        assert_eq!(setup.aws().cluster(&cluster.id).unwrap()["tags"]["team"], "a");
+    });
+}

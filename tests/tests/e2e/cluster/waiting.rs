@@ -78,7 +78,7 @@ fn when_time_runs_out_the_reason_says_which_steps_are_done() {
 #[test]
 fn a_rollback_waits_for_an_update_that_neither_the_journal_nor_the_cluster_shows() {
     everywhere(|setup| {
-        let mut cluster = setup.created(json!({}));
+        let mut cluster = setup.inherited(json!({}), logging(&["audit"]));
         setup.aws().set_readings(Readings { hides_updating: true, ..Readings::default() });
         setup.aws().hold_transitions();
         let aws = setup.aws().clone();
@@ -93,6 +93,6 @@ fn a_rollback_waits_for_an_update_that_neither_the_journal_nor_the_cluster_shows
             .while_waiting(|| setup.roll_back(&mut cluster), || setup.aws().release_transitions())
             .succeeds();
         setup.aws().finish_transitions();
-        setup.assert_live(&logs(&[]));
+        setup.assert_live(&logs(&["audit"]));
     });
 }

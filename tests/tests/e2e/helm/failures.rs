@@ -6,7 +6,9 @@ use eks_cfn_sandbox::kubernetes::Fault;
 use eks_cfn_tests::Resource;
 use serde_json::{Value, json};
 
+use super::charts::zipped;
 use super::support::*;
+use crate::manifests::support::{Cluster, crd, gadget};
 
 /// Properties under which helm makes the objects, and then fails.
 fn failing(mut values: Value) -> Value {
@@ -96,6 +98,23 @@ fn a_recovered_install_still_runs_its_install_hooks_and_never_uninstalls() {
         chart.edit(to(working(json!({"hook": "post-install"})))).succeeds();
         assert!(lab.config("web-hook").is_object() && !lab.has_server());
         assert_eq!(lab.config("web")["metadata"]["uid"], uid);
+    });
+}
+
+#[test]
+fn a_corrected_first_install_updates_its_custom_resources() {
+    let template = "apiVersion: {{ .Values.version }}\nkind: Gadget\nmetadata: {name: web}\nspec: {size: {{ .Values.size }} }\n";
+    with_each_helm(|lab| {
+        lab.manifest("Kinds", &[crd()]).create().succeeds();
+        let gadget = gadget("web", json!({}));
+        let version = format!("{}.example.com/v1", lab.namespace);
+        let values = |size: u8| json!({"Values": {"version": version, "size": size}});
+        let mut chart =
+            lab.asset(zipped(&[("templates/gadget.yaml", template.as_bytes())]), values(1));
+        chart.create().succeeds();
+        lab.set_revision("failed", None);
+        chart.edit(to(values(2))).succeeds_quietly();
+        assert_eq!(lab.live(&gadget)["spec"]["size"], 2);
     });
 }
 

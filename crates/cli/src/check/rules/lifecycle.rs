@@ -67,7 +67,9 @@ fn taken_names(comparison: &Comparison) -> Vec<Finding> {
         let kept = before.resources.get(path).and_then(eks_name);
         let Some(name) = eks_name(new).filter(|name| Some(name) != kept.as_ref()) else { continue };
         match holders.get(&name) {
-            Some(holder) if before.resources.contains_key(*holder) => {
+            Some(holder)
+                if before.resources.get(*holder).and_then(eks_name).as_ref() == Some(&name) =>
+            {
                 let cause = format!("It would create {name} while {holder} still has that name.");
                 let cure = format!("Keep the logical id {holder}, or choose another name.");
                 findings.push(Finding::new(Id::NameTaken, path, cause, cure));

@@ -76,7 +76,7 @@ impl Runner<'_> {
     }
 
     /// Whether the step `key` may yet take effect: a kill kept its id from the journal, and a
-    /// cluster need not show that it is updating. Asking for the step's reverse tells, harmlessly.
+    /// cluster need not show that it is updating. Asking for the values that it has now tells, harmlessly.
     pub(super) async fn may_be_under_way(
         &mut self,
         arn: &str,
@@ -91,8 +91,8 @@ impl Runner<'_> {
         let (Some(reverse), cx, name) = (reverse, &self.eks.cx, &live.name) else {
             return Ok(false);
         };
-        match calls::update(self.eks, name, reverse, &eks::request_token(self.request, &key)).await
-        {
+        let probe = Step { values: reverse.values.as_in(&live.settings), ..reverse.clone() };
+        match calls::update(self.eks, name, &probe, &eks::request_token(self.request, &key)).await {
             Ok(id) => {
                 self.record(arn, |journal, _| (journal.step, journal.update) = (Some(key), id))
                     .await?;
