@@ -24,6 +24,8 @@ pub struct Deployment<'a> {
     pub me: &'a Claim,
     /// Whether the resource is new to this release, as on Create.
     pub arriving: bool,
+    /// The spelled id of the release in this cluster that the resource leaves its opaque id with.
+    pub left: Option<&'a str>,
 }
 
 impl Deployment<'_> {
@@ -126,7 +128,7 @@ impl Deployment<'_> {
         claims.add(
             self.me.clone(),
             if joins { Arrival::Joiner } else { Arrival::Owner },
-            None,
+            self.left,
             now(),
         );
     }

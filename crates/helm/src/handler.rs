@@ -28,7 +28,7 @@ async fn create(connections: &Connections, request: &Request, cx: &Context) -> R
     program::locate()?;
     let api = connections.open(cx, &spec.target).await?;
     let me = Claim::of(request);
-    Deployment { api: &api, request, spec: &spec, me: &me, arriving: true }.run().await
+    Deployment { api: &api, request, spec: &spec, me: &me, arriving: true, left: None }.run().await
 }
 
 /// Returns the new physical id, if there is one.
@@ -75,7 +75,11 @@ async fn update(
         me.content = identity::spell(&spec.release);
     }
     let arriving = moves || old_cluster.is_some();
-    Deployment { api: &api, request, spec: &spec, me: &me, arriving }.run().await?;
+    let leaves_id = moves && old_cluster.is_none() && identity::spelled(id).is_none();
+    let left = old_release.as_ref().filter(|_| leaves_id).map(identity::spell);
+    Deployment { api: &api, request, spec: &spec, me: &me, arriving, left: left.as_deref() }
+        .run()
+        .await?;
 
     // Without a new id no Delete follows, so what the old properties named is seen to here.
     match (old_release.filter(|_| !moves), old_cluster) {

@@ -7,6 +7,7 @@ use eks_cfn_kubernetes::claims::{Claim, Fate, Proof, spares_predecessor};
 use eks_cfn_provider::Result;
 
 use crate::history::History;
+use crate::identity;
 use crate::lease::{Intent, Lease};
 use crate::program::Helm;
 use crate::record::{self, Record};
@@ -27,12 +28,15 @@ pub async fn remove(api: &Api, release: &Release, me: &Claim, removal: Removal) 
     let record = Record::read(api, release, me).await?;
     let claim = record.claims.own(me);
     if removal.proof == Proof::Declaration {
-        // The resource has moved away and back, and this is the Delete of the id that it began with.
-        let is_superseded =
-            me.content.is_empty() && claim.is_some_and(|claim| !claim.content.is_empty());
-        if is_superseded
-            || !record.is_stored() && History::read(api, release).await?.latest().is_none()
-        {
+        // The id that the resource began with does not stand for a release that it has moved to. It
+        // has moved away and back, or this Delete carries the properties of its successor.
+        if let Some(moved) = claim.filter(|it| me.content.is_empty() && !it.content.is_empty()) {
+            return match moved.change.as_ref().and_then(|it| identity::spelled(&it.from)) {
+                Some(left) => Box::pin(remove(api, &left, me, removal)).await,
+                None => Ok(()),
+            };
+        }
+        if !record.is_stored() && History::read(api, release).await?.latest().is_none() {
             return Ok(());
         }
     } else if claim.is_none() && record.state.lock.is_none() {

@@ -34,6 +34,7 @@ const REGRESSIONS: &[u64] = &[
     211, // the same leak, for a replacement
     399, // the reverse of a profile's failed replacement made a third
     423, // the reverse of a cluster's failed replacement kept the new one
+    454, // a moved release stayed when its Delete carried the new properties
 ];
 
 /// A life spends about half of its time waiting.

@@ -128,3 +128,16 @@ fn the_delete_of_a_cancelled_create_removes_only_what_that_create_claimed() {
     cancelled.existing(INVENTED).delete().succeeds();
     lab.assert_empty();
 }
+
+#[test]
+fn the_first_id_still_stands_for_the_first_release_if_its_delete_has_the_new_properties() {
+    let lab = Lab::start();
+    let mut chart = lab.chart(json!({}));
+    chart.create().succeeds();
+    let mut old = chart.clone();
+    chart.edit(to(json!({"Release": "next"}))).succeeds();
+    old.event = chart.event.clone();
+    old.delete().succeeds();
+    old.repeat().succeeds();
+    assert!(lab.config("web").is_null() && lab.config("next").is_object());
+}
