@@ -54,10 +54,9 @@ fn sandbox() -> (Background, BTreeMap<String, String>) {
     (sandbox, variables)
 }
 
-/// `cargo lambda watch`, serving only Lambda's APIs so that it builds nothing.
+/// `cargo lambda watch`, which starts each handler with `cargo run` when it is first invoked.
 struct Emulator {
     port: u16,
-    variables: BTreeMap<String, String>,
     watch: Background,
 }
 
@@ -72,32 +71,29 @@ fn cargo_lambda(subcommand: &str, port: u16) -> Command {
 impl Emulator {
     fn start(variables: BTreeMap<String, String>) -> Self {
         let [port] = free_ports::<1>().unwrap();
-        let watch = Background::start(cargo_lambda("watch", port).arg("--only-lambda-apis"));
+        let mut command = cargo_lambda("watch", port);
+        // What `cargo test` says about this package would make some build scripts run again.
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
+            command.env_remove(name);
+        }
+        command.env_remove("CARGO_MANIFEST_DIR").env_remove("CARGO_MANIFEST_PATH");
+        let watch = Background::start(command.arg("--ignore-changes").envs(variables));
         watch.until("the emulator listened", || TcpStream::connect(("127.0.0.1", port)).is_ok());
-        Self { port, variables, watch }
+        Self { port, watch }
     }
 
-    /// Runs a built handler for one `cargo lambda invoke`, and returns its result.
+    /// The result of one `cargo lambda invoke`.
     fn invoke(&self, name: &str, event: &Value) -> Value {
-        let function = Background::start(
-            Command::new(binary(name))
-                .env_clear()
-                .envs(&self.variables)
-                .env("AWS_LAMBDA_RUNTIME_API", format!("http://127.0.0.1:{}/.rt/{name}", self.port))
-                .env("AWS_LAMBDA_FUNCTION_NAME", name)
-                .env("AWS_LAMBDA_FUNCTION_VERSION", "1")
-                .env("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "1024"),
-        );
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(file.path(), event.to_string()).unwrap();
         let invoke = Background::start(
             cargo_lambda("invoke", self.port).arg(name).arg("--data-file").arg(file.path()),
         );
-        function.until("the invoke returned", || !processes::is_running(invoke.process.id()));
+        self.watch.until("the invoke returned", || !processes::is_running(invoke.process.id()));
 
         let output = invoke.output();
         let result = output.lines().find_map(|line| serde_json::from_str::<Value>(line).ok());
-        result.unwrap_or_else(|| panic!("{output}\n{}\n{}", function.output(), self.watch.output()))
+        result.unwrap_or_else(|| panic!("{output}\n{}", self.watch.output()))
     }
 }
 
