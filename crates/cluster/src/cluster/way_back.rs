@@ -5,6 +5,7 @@ use eks_cfn_provider::aws::Fault;
 use eks_cfn_provider::{Action, Progress, Request, Result};
 
 use super::config::Config;
+use super::journal::Journal;
 use super::plan::{Direction, Live, plan};
 use super::update::observe;
 use crate::eks::{self, Eks};
@@ -43,7 +44,14 @@ pub async fn to_unnamed(
         successor.status(),
         Some(ClusterStatus::Creating | ClusterStatus::Pending | ClusterStatus::Failed)
     );
-    if !never_worked && plan(old, new, live, Direction::Forward).replacement.is_none() {
+    // Removing a name keeps the cluster, unless that name is what the failed Update made it for.
+    let undoes_naming = old.name.is_some()
+        && Journal::read(&live.tags).is_none()
+        && eks.cx.rolling_back().await == Some(true);
+    if !never_worked
+        && !undoes_naming
+        && plan(old, new, live, Direction::Forward).replacement.is_none()
+    {
         return Ok(None);
     }
     let earlier = match eks.cluster(&name).await {
@@ -86,6 +94,7 @@ async fn may_return(
     Ok(fits)
 }
 
-fn predecessor(cluster: &Cluster) -> Option<String> {
+/// The cluster that `cluster` was made to replace, if that was a moment ago.
+pub fn predecessor(cluster: &Cluster) -> Option<String> {
     owner::predecessor(&tags::from_sdk(cluster.tags()), eks::millis(cluster.created_at()))
 }

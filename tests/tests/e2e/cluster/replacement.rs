@@ -223,3 +223,17 @@ fn a_revert_that_asks_for_more_than_the_retained_predecessor_has_does_not_return
         assert_eq!(setup.aws().cluster(&cluster.id).unwrap()["tags"]["team"], "a");
     });
 }
+
+#[test]
+fn the_reverse_of_a_naming_returns_to_the_old_cluster_only_if_the_naming_made_a_new_one() {
+    granted(Grant::Extra, |setup| {
+        let mut cluster = setup.created(json!({"name": null}));
+        let original = cluster.id.clone();
+        cluster.change(json!({"name": "next"})).succeeds();
+        setup.roll_back(&mut cluster.clone()).succeeds().has_id(&original);
+
+        cluster.change(json!({"name": null})).succeeds().has_id("next");
+        cluster.change(json!({"name": "next"})).succeeds().has_id("next");
+        setup.roll_back(&mut cluster).succeeds().has_id("next");
+    });
+}

@@ -10,8 +10,8 @@ use eks_cfn_provider::{Error, Progress, Request, Result};
 use super::config::Config;
 use super::journal::{self, Journal};
 use super::plan::{Direction, Live, Plan, left_as_it_is, plan};
-use super::refuse_all;
 use super::settings::Meaning;
+use super::{refuse_all, way_back};
 use crate::attributes;
 use crate::eks::Eks;
 use crate::owner::Owner;
@@ -122,7 +122,12 @@ impl<'a> Runner<'a> {
             return Ok(Next::Wait);
         }
         let is_outdated = reverses && declared != Some(self.new.declared());
-        if is_outdated || self.journal.is_none() && self.reverse_needs_a_record(live) {
+        // The journal shows that the new cluster has outlived the Update that named it.
+        let unnames = Journal::read(&live.tags).is_none()
+            && self.old.name.is_some()
+            && self.new.name.is_none()
+            && way_back::predecessor(cluster).is_some();
+        if is_outdated || unnames || self.journal.is_none() && self.reverse_needs_a_record(live) {
             self.record(arn, |_, _| {}).await?;
         }
         Ok(Next::Answer(attributes::answer(&live.name, cluster)))
