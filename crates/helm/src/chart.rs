@@ -5,8 +5,8 @@ use std::io::{self, BufReader};
 use std::path::PathBuf;
 
 use eks_cfn_kubernetes::api::Api;
+use eks_cfn_kubernetes::document::yaml_safe;
 use eks_cfn_kubernetes::s3::Location;
-use eks_cfn_provider::property::Property;
 use eks_cfn_provider::{Context, Error, Result};
 use serde_json::{Value, json};
 use url::{Position, Url};
@@ -68,9 +68,8 @@ pub async fn upgrade_task(api: &Api, helm: &Helm, spec: &Spec) -> Result<Task> {
     Ok(task)
 }
 
-/// Keeps the values, those that they replace, and any token in the query of the chart's address, out
-/// of reasons and logs.
-pub fn hide_values(api: &Api, spec: &Spec, old: Option<&Value>) {
+/// Keeps the values, and any token in the query of the chart's address, out of reasons and logs.
+pub fn hide_values(api: &Api, spec: &Spec) {
     let query = match &spec.source {
         Source::Repository { url, .. } => url.query(),
         Source::Direct { chart, .. } => chart.split_once('?').map(|(_, query)| query),
@@ -78,8 +77,6 @@ pub fn hide_values(api: &Api, spec: &Spec, old: Option<&Value>) {
     };
     let mut secrets = api.secrets();
     secrets.add_all(&spec.values);
-    let old = old.and_then(|old| Property::root(old).get("Values").json().ok().flatten());
-    secrets.add_all(&old.unwrap_or_default());
     secrets.add(query.unwrap_or_default());
     for name in [&spec.release.name, &spec.release.namespace, &spec.target.cluster] {
         secrets.allow(name);
@@ -130,23 +127,9 @@ async fn download(cx: &Context, helm: &Helm, location: &Location) -> Result<Path
     })
 }
 
-/// JSON that helm's YAML parser reads faithfully. Unescaped, it would refuse or fold these characters.
+/// JSON that helm's YAML parser reads faithfully.
 fn as_yaml(value: &Value) -> String {
-    let mut yaml = String::new();
-    for character in format!("{value:#}").chars() {
-        match character {
-            '\u{7f}'..='\u{9f}'
-            | '\u{2028}'
-            | '\u{2029}'
-            | '\u{feff}'
-            | '\u{fffe}'
-            | '\u{ffff}' => {
-                yaml.push_str(&format!("\\u{:04x}", u32::from(character)));
-            }
-            _ => yaml.push(character),
-        }
-    }
-    yaml
+    yaml_safe(&format!("{value:#}"))
 }
 
 #[cfg(test)]

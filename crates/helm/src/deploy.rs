@@ -30,11 +30,7 @@ pub struct Deployment<'a> {
 
 impl Deployment<'_> {
     pub async fn run(&self) -> Result<()> {
-        let old = match &self.request.action {
-            Action::Update { old, .. } => Some(old),
-            _ => None,
-        };
-        chart::hide_values(self.api, self.spec, old);
+        chart::hide_values(self.api, self.spec);
         let intent = Intent::Deploy { create_namespace: self.spec.create_namespace };
         let mut lease = Lease::acquire(self.api, &self.spec.release, self.me, intent).await?;
         self.hold(Some(CREATE_UNFINISHED));

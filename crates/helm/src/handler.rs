@@ -77,6 +77,7 @@ async fn update(
     let arriving = moves || old_cluster.is_some();
     let leaves_id = moves && old_cluster.is_none() && identity::spelled(id).is_none();
     let left = old_release.as_ref().filter(|_| leaves_id).map(identity::spell);
+    hide_outgoing_values(&api, &before);
     Deployment { api: &api, request, spec: &spec, me: &me, arriving, left: left.as_deref() }
         .run()
         .await?;
@@ -145,8 +146,7 @@ async fn delete(
         target => target?,
     };
     let Some(api) = connections.open_if_exists(cx, &target).await? else { return Ok(()) };
-    // A failing delete hook can quote them.
-    api.secrets().add_all(&root.get("Values").json().ok().flatten().unwrap_or_default());
+    hide_outgoing_values(&api, &root);
     api.secrets().allow(&release.name);
     let removal = Removal {
         proof: if never_created { Proof::Claim } else { Proof::Declaration },
@@ -154,4 +154,9 @@ async fn delete(
         timeout: spec::timeout(&root).unwrap_or(DEFAULT_TIMEOUT),
     };
     remove(&api, &release, &me, removal).await
+}
+
+/// A failing upgrade or delete hook can quote the values of properties that are on their way out.
+fn hide_outgoing_values(api: &Api, properties: &Property<'_>) {
+    api.secrets().add_all(&properties.get("Values").json().ok().flatten().unwrap_or_default());
 }

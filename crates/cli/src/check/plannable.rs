@@ -25,6 +25,7 @@ pub fn of(properties: &Value, assets: &Assets) -> Option<Value> {
     properties.retain(|name, value| !is_unknown_switch(name, value));
     for name in DOCUMENTS {
         if let Some(Value::String(text)) = properties.get_mut(name)
+            && symbol::occurs_in(text)
             && let Some(quoted) = quote_symbols(text)
         {
             *text = quoted;

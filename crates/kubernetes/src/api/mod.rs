@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::connection::Endpoint;
+use crate::document::yaml_safe;
 use crate::redact;
 pub use error::{ApiError, ApiResult};
 use error::{Retry, absent_is_none, failure, retry_of};
@@ -140,8 +141,9 @@ impl Api {
     /// Patches the object at `path`. A lost reply is retried, so `patch` should name a resource version.
     pub async fn patch(&self, path: &str, content_type: &str, patch: &Value) -> ApiResult<Value> {
         self.learn(patch);
-        self.send(Method::PATCH, path, ("content-type", content_type), yaml_safe(patch).into())
-            .await
+        // The server reads an apply as YAML.
+        let body = yaml_safe(&patch.to_string());
+        self.send(Method::PATCH, path, ("content-type", content_type), body.into()).await
     }
 
     /// Deletes `live`, provided that it has not changed since it was read. Returns whether it lingers.
@@ -271,22 +273,4 @@ async fn exchange(
     let retry_after =
         response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
     Ok((response.status().as_u16(), retry_after.map(Duration::from_secs), response.bytes().await?))
-}
-
-/// JSON that means the same as YAML, which is how the server reads an apply. YAML folds or forbids
-/// some characters that JSON leaves unescaped.
-fn yaml_safe(value: &Value) -> String {
-    let mut text = String::new();
-    for c in value.to_string().chars() {
-        match c {
-            '\u{7f}'..='\u{9f}'
-            | '\u{2028}'
-            | '\u{2029}'
-            | '\u{feff}'
-            | '\u{fffe}'
-            | '\u{ffff}' => text += &format!("\\u{:04x}", u32::from(c)),
-            _ => text.push(c),
-        }
-    }
-    text
 }

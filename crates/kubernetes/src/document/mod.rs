@@ -65,6 +65,24 @@ fn documents(text: &str) -> Result<Vec<Value>, String> {
     })
 }
 
+/// JSON that means the same when it is read as YAML, which folds or forbids some characters that JSON
+/// leaves unescaped.
+pub fn yaml_safe(json: &str) -> String {
+    let mut text = String::new();
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => text += &format!("\\u{:04x}", u32::from(c)),
+            _ => text.push(c),
+        }
+    }
+    text
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -96,18 +96,12 @@ impl<'a> Patcher<'a> {
 
         let mut outdated = old.filter(|old| old.apply != spec.apply);
         if let Some(old) = outdated {
-            let in_force = match &own {
-                Some(own) => own.patch == old_digest,
-                None => self.shows(&old.apply, live).await,
-            };
+            let in_force = self.is_in_force(&old.apply, own.as_ref(), live).await;
             let shared = marks.sharing(self.me, &old.apply.digest()).next().is_some();
             outdated = outdated.filter(|_| in_force && !shared);
         }
         let shared = marks.sharing(self.me, &digest).next().is_some();
-        let in_force = match &own {
-            Some(own) => own.patch.as_ref() == Some(&digest),
-            None => self.shows(&spec.apply, live).await,
-        };
+        let in_force = self.is_in_force(&spec.apply, own.as_ref(), live).await;
         let joins = own.is_none() && creation.is_some() && !shared && in_force;
         // Other patches are sent again, which repairs drift. A JSON patch may not apply a second time.
         let has_effect =
@@ -189,6 +183,14 @@ impl<'a> Patcher<'a> {
             break;
         }
         Ok(())
+    }
+
+    /// By this resource's mark if it has one, and otherwise by the object's content.
+    async fn is_in_force(&self, patch: &Patch, own: Option<&Mark>, live: &Value) -> bool {
+        match own {
+            Some(own) => own.patch == Some(patch.digest()),
+            None => self.shows(patch, live).await,
+        }
     }
 
     /// Whether `live` looks as if `patch` had been applied. The server respells some values, such

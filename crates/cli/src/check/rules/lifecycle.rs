@@ -59,32 +59,28 @@ fn retyped(path: &str, old: &Resolved, new: &Resolved) -> Option<Finding> {
 /// CloudFormation creates before it deletes, so even a name that is being given up is still taken.
 fn taken_names(comparison: &Comparison) -> Vec<Finding> {
     let Comparison { before, after } = comparison;
-    let mut holders: BTreeMap<String, &String> =
+    let deployed: BTreeMap<String, &String> =
         before.resources.iter().filter_map(|(path, old)| Some((eks_name(old)?, path))).collect();
+    let mut planned: BTreeMap<String, &String> = BTreeMap::new();
 
     let mut findings = Vec::new();
     for (path, new) in &after.resources {
         let kept = before.resources.get(path).and_then(eks_name);
         let Some(name) = eks_name(new).filter(|name| Some(name) != kept.as_ref()) else { continue };
-        match holders.get(&name) {
-            Some(holder)
-                if before.resources.get(*holder).and_then(eks_name).as_ref() == Some(&name) =>
-            {
-                let cause = format!("It would create {name} while {holder} still has that name.");
-                let cure = format!("Keep the logical id {holder}, or choose another name.");
+        if let Some(holder) = deployed.get(&name) {
+            let cause = format!("It would create {name} while {holder} still has that name.");
+            let cure = format!("Keep the logical id {holder}, or choose another name.");
+            findings.push(Finding::new(Id::NameTaken, path, cause, cure));
+            continue;
+        }
+        match planned.get(&name) {
+            // Conditions that cannot be decided may well exclude each other.
+            Some(twin) if after.resources[*twin].conditions == new.conditions => {
+                let cause = format!("It would create {name}, and so would {twin}.");
+                let cure = "Give each a name of its own.";
                 findings.push(Finding::new(Id::NameTaken, path, cause, cure));
             }
-            // Conditions that cannot be decided may well exclude each other.
-            Some(holder) if after.resources[*holder].conditions == new.conditions => {
-                let cause = format!("It would create {name}, and so would {holder}.");
-                findings.push(Finding::new(
-                    Id::NameTaken,
-                    path,
-                    cause,
-                    "Give each a name of its own.",
-                ));
-            }
-            _ => drop(holders.insert(name, path)),
+            _ => drop(planned.insert(name, path)),
         }
     }
     findings

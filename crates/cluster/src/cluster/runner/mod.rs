@@ -67,23 +67,19 @@ impl<'a> Runner<'a> {
             .journal
             .take()
             .or(stored.clone().filter(|stored| stored.request == self.request_digest()));
-        let reverses =
-            stored.as_ref().is_some_and(|stored| stored.is_reversed_by(self.old, self.new));
+        let reversed = stored.as_ref().filter(|stored| stored.is_reversed_by(self.old, self.new));
         // Returning to what is known to be in force undoes an Update that was refused.
         let retries = stored.as_ref().is_some_and(|stored| stored.from == self.old.digest);
         let returns = self.journal.is_none()
             && !retries
             && declared == Some(self.new.declared())
             && declared != Some(self.old.declared());
-        if reverses || returns {
+        if reversed.is_some() || returns {
             self.direction = self.direction.max(Direction::LikelyRollback);
         }
 
-        let unconfirmed = stored.as_ref().filter(|stored| reverses && stored.update.is_none());
-        let unconfirmed = unconfirmed.and_then(|stored| stored.step.clone());
-
         let plan = self.plan(live).await;
-        if let Some(latest) = self.journal.clone().or(stored.filter(|_| reverses))
+        if let Some(latest) = self.journal.as_ref().or(reversed).cloned()
             && let Some(next) = self.follow(cluster, live, &latest, state, &plan).await?
         {
             return Ok(next);
@@ -116,14 +112,15 @@ impl<'a> Runner<'a> {
         if let Some(step) = plan.steps.first() {
             return self.start(arn, &live.name, step, &account(state, &plan)).await;
         }
-        if let Some(key) = unconfirmed.filter(|_| self.journal.is_none())
-            && self.may_be_under_way(arn, live, key, state).await?
+        if self.journal.is_none()
+            && let Some(Journal { step: Some(key), update: None, .. }) = reversed
+            && self.may_be_under_way(arn, live, key.clone(), state).await?
         {
             return Ok(Next::Wait);
         }
-        let is_outdated = reverses && declared != Some(self.new.declared());
+        let is_outdated = reversed.is_some() && declared != Some(self.new.declared());
         // The journal shows that the new cluster has outlived the Update that named it.
-        let unnames = Journal::read(&live.tags).is_none()
+        let unnames = stored.is_none()
             && self.old.name.is_some()
             && self.new.name.is_none()
             && way_back::predecessor(cluster).is_some();
